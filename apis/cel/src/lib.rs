@@ -1,0 +1,1 @@
+//! CEL with Kubernetes' types, libraries and cost limits.

@@ -1,0 +1,1 @@
+//! Defaults, validation and columns of the built-in kinds.

@@ -1,0 +1,208 @@
+//! The one error of the API. It serialises as a Kubernetes `Status`.
+
+use std::fmt::{self, Display};
+use std::ops::Deref;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{FieldErrors, Resource};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Reason {
+    BadRequest,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    NotAcceptable,
+    AlreadyExists,
+    Conflict,
+    Expired,
+    RequestEntityTooLarge,
+    UnsupportedMediaType,
+    Invalid,
+    TooManyRequests,
+    InternalError,
+    ServiceUnavailable,
+    Timeout,
+}
+
+impl Reason {
+    pub fn code(self) -> u16 {
+        match self {
+            Self::BadRequest => 400,
+            Self::Unauthorized => 401,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::MethodNotAllowed => 405,
+            Self::NotAcceptable => 406,
+            Self::AlreadyExists | Self::Conflict => 409,
+            Self::Expired => 410,
+            Self::RequestEntityTooLarge => 413,
+            Self::UnsupportedMediaType => 415,
+            Self::Invalid => 422,
+            Self::TooManyRequests => 429,
+            Self::InternalError => 500,
+            Self::ServiceUnavailable => 503,
+            Self::Timeout => 504,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Cause {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub reason: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub field: String,
+}
+
+/// A refusal, boxed so that results stay small.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ApiError(Box<Failure>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// Absent where upstream answers 500 for an error that it never classified.
+    pub reason: Option<Reason>,
+    pub message: String,
+    pub details: Option<Details>,
+}
+
+impl ApiError {
+    pub fn new(reason: Reason, message: impl Display) -> Self {
+        Self(Box::new(Failure {
+            reason: Some(reason),
+            message: message.to_string(),
+            details: None,
+        }))
+    }
+
+    /// A 500 without a reason, which is upstream's answer to some malformed patches.
+    pub fn unclassified(message: impl Display) -> Self {
+        Self(Box::new(Failure { reason: None, message: message.to_string(), details: None }))
+    }
+
+    pub fn bad_request(message: impl Display) -> Self {
+        Self::new(Reason::BadRequest, message)
+    }
+
+    pub fn internal(cause: impl Display) -> Self {
+        Self::new(Reason::InternalError, format_args!("Internal error occurred: {cause}"))
+            .with_cause("", "", cause)
+    }
+
+    pub fn not_found(resource: &Resource, name: &str) -> Self {
+        Self::new(Reason::NotFound, format_args!("{resource} {name:?} not found"))
+            .about(resource, name)
+    }
+
+    pub fn already_exists(resource: &Resource, name: &str) -> Self {
+        Self::new(Reason::AlreadyExists, format_args!("{resource} {name:?} already exists"))
+            .about(resource, name)
+    }
+
+    pub fn conflict(resource: &Resource, name: &str, why: impl Display) -> Self {
+        let message = format_args!("Operation cannot be fulfilled on {resource} {name:?}: {why}");
+        Self::new(Reason::Conflict, message).about(resource, name)
+    }
+
+    pub fn forbidden(resource: &Resource, name: &str, why: impl Display) -> Self {
+        let message = match name {
+            "" => format!("{resource} is forbidden: {why}"),
+            _ => format!("{resource} {name:?} is forbidden: {why}"),
+        };
+        Self::new(Reason::Forbidden, message).about(resource, name)
+    }
+
+    pub fn invalid(group: &str, kind: &str, name: &str, errors: &FieldErrors) -> Self {
+        let dot = if group.is_empty() { "" } else { "." };
+        let message = format_args!("{kind}{dot}{group} {name:?} is invalid: {errors}");
+        let causes = errors.0.iter().map(|error| Cause {
+            reason: error.problem.reason(),
+            message: error.body(),
+            field: error.field.clone(),
+        });
+        Self::new(Reason::Invalid, message).with_details(|details| {
+            (details.group, details.kind, details.name) = (group.into(), kind.into(), name.into());
+            details.causes = causes.collect();
+        })
+    }
+
+    pub fn about(self, resource: &Resource, name: &str) -> Self {
+        self.with_details(|details| {
+            details.name = name.into();
+            details.group = resource.group().into();
+            details.kind = resource.plural().into();
+        })
+    }
+
+    pub fn with_cause(self, reason: &'static str, field: &str, message: impl Display) -> Self {
+        let cause = Cause { reason, message: message.to_string(), field: field.into() };
+        self.with_details(|details| details.causes.push(cause))
+    }
+
+    pub fn with_details(mut self, edit: impl FnOnce(&mut Details)) -> Self {
+        edit(self.0.details.get_or_insert_default());
+        self
+    }
+
+    pub fn is(&self, reason: Reason) -> bool {
+        self.reason == Some(reason)
+    }
+
+    pub fn code(&self) -> u16 {
+        self.reason.map_or(500, Reason::code)
+    }
+
+    pub fn to_status(&self) -> Value {
+        let mut status = json!({
+            "kind": "Status",
+            "apiVersion": "v1",
+            "metadata": {},
+            "status": "Failure",
+            "message": self.message,
+            "code": self.code(),
+        });
+        if let Some(reason) = self.reason {
+            status["reason"] = json!(reason);
+        }
+        if let Some(details) = &self.details {
+            status["details"] = json!(details);
+        }
+        status
+    }
+}
+
+impl Deref for ApiError {
+    type Target = Failure;
+
+    fn deref(&self) -> &Failure {
+        &self.0
+    }
+}
+
+impl Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}

@@ -1,0 +1,25 @@
+//! Kubernetes' API machinery, without I/O.
+//!
+//! A [`Kind`] joins a [`schema::Schema`] to the [`Rules`] that are particular to it. Objects are
+//! `serde_json::Value`s while they are being written, and everything that can go wrong ends up as
+//! an [`ApiError`], which is a Kubernetes `Status`.
+
+mod cursor;
+mod error;
+mod field_error;
+pub mod json;
+pub mod kind;
+pub mod meta;
+pub mod name;
+pub mod quantity;
+mod resource;
+pub mod schema;
+pub mod selector;
+pub mod time;
+mod write;
+
+pub use cursor::Cursor;
+pub use error::{ApiError, Cause, Details, Reason};
+pub use field_error::{FieldError, FieldErrors, Problem};
+pub use kind::{Kind, Rules, Write};
+pub use resource::Resource;

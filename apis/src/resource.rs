@@ -1,0 +1,58 @@
+use std::fmt;
+
+use smol_str::{SmolStr, format_smolstr};
+
+/// Names a collection of objects whatever their version: `configmaps`, `deployments.apps`.
+///
+/// It is part of every stored key. Plurals and groups never contain `:`, which leaves that
+/// character free to append an export's identity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resource(SmolStr);
+
+impl Resource {
+    pub const CONFIG_MAPS: Self = Self::of("configmaps");
+    pub const CRDS: Self = Self::of("customresourcedefinitions.apiextensions.k8s.io");
+    pub const EVENTS: Self = Self::of("events");
+    pub const LOGICAL_CLUSTERS: Self = Self::of("logicalclusters.core.kcp.io");
+    pub const NAMESPACES: Self = Self::of("namespaces");
+    pub const PODS: Self = Self::of("pods");
+    pub const RESOURCE_QUOTAS: Self = Self::of("resourcequotas");
+    pub const SERVICE_ACCOUNTS: Self = Self::of("serviceaccounts");
+    pub const SERVICES: Self = Self::of("services");
+    pub const WORKSPACES: Self = Self::of("workspaces.tenancy.kcp.io");
+
+    pub const fn of(qualified: &'static str) -> Self {
+        Self(SmolStr::new_static(qualified))
+    }
+
+    pub fn new(group: &str, plural: &str) -> Self {
+        match group {
+            "" => Self(plural.into()),
+            _ => Self(format_smolstr!("{plural}.{group}")),
+        }
+    }
+
+    pub fn plural(&self) -> &str {
+        self.0.split_once('.').map_or(&self.0, |(plural, _)| plural)
+    }
+
+    pub fn group(&self) -> &str {
+        self.0.split_once('.').map_or("", |(_, group)| group)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Resource {
+    fn from(qualified: &str) -> Self {
+        Self(qualified.into())
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

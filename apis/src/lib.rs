@@ -7,15 +7,18 @@
 mod cursor;
 mod error;
 mod field_error;
+pub mod format;
 pub mod json;
 pub mod kind;
 pub mod meta;
 pub mod name;
+pub mod pattern;
 pub mod quantity;
 mod resource;
 pub mod schema;
 pub mod selector;
 pub mod time;
+pub mod url;
 mod write;
 
 pub use cursor::Cursor;

@@ -1,5 +1,3 @@
 //! Defaults, validation and columns of the built-in kinds.
 
-mod lookup;
-
-pub use lookup::Lookup;
+pub mod common;

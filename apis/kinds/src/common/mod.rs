@@ -1,0 +1,12 @@
+//! What several kinds share: checks, defaults and table cells.
+
+mod builder;
+mod checks;
+pub mod ip;
+pub mod names;
+pub mod node_selector;
+pub mod resources;
+pub mod table;
+
+pub use builder::{Build, builtin};
+pub use checks::Checks;

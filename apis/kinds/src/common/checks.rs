@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use insula_apis::json::Json;
 use insula_apis::name::{self, Complaints};
 use insula_apis::{Cursor, FieldErrors, Problem};
 
@@ -60,6 +61,13 @@ pub trait Checks {
     fn one_of_if_set(&mut self, at: Cursor, supported: &[&str]) {
         if at.is_set() {
             self.errors().one_of(at, supported);
+        }
+    }
+
+    /// Checks a list of enumerated values, blaming the list rather than the item.
+    fn each_one_of(&mut self, list: Cursor, supported: &[&str]) {
+        for item in list.value.items().iter().filter(|item| !supported.contains(&item.text())) {
+            self.errors().one_of(Cursor::named(&list.to_string(), item), supported);
         }
     }
 

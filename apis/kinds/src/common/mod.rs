@@ -2,6 +2,7 @@
 
 mod builder;
 mod checks;
+pub mod claim;
 pub mod ip;
 pub mod names;
 pub mod node_selector;

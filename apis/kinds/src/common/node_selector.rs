@@ -61,3 +61,32 @@ fn validate_expression(expression: Cursor, any_values: bool, errors: &mut FieldE
         values.items().for_each(|value| errors.named(value, name::label_value));
     }
 }
+
+/// What to say about a node label that should no longer be used.
+pub fn deprecation(label: &str) -> Option<String> {
+    let replaced = |minor, by| format!("deprecated since v1.{minor}; use {by:?} instead");
+    Some(match label {
+        "beta.kubernetes.io/arch" => replaced(14, "kubernetes.io/arch"),
+        "beta.kubernetes.io/os" => replaced(14, "kubernetes.io/os"),
+        "beta.kubernetes.io/instance-type" => replaced(17, "node.kubernetes.io/instance-type"),
+        "failure-domain.beta.kubernetes.io/region" => replaced(17, "topology.kubernetes.io/region"),
+        "failure-domain.beta.kubernetes.io/zone" => replaced(17, "topology.kubernetes.io/zone"),
+        "app.kubernetes.io/created-by" => "deprecated since v1.9".into(),
+        "scheduler.alpha.kubernetes.io/preferAvoidPods" => {
+            "deprecated since v1.22; use Taints and Tolerations instead".into()
+        }
+        "node-role.kubernetes.io/master" => {
+            r#"use "node-role.kubernetes.io/control-plane" instead"#.into()
+        }
+        _ => return None,
+    })
+}
+
+/// Warns of deprecated labels in the `matchExpressions` of a term or a label selector.
+pub fn warn_of_keys(term: Cursor, warnings: &mut Vec<String>) {
+    for expression in term.at("matchExpressions").items() {
+        let key = expression.at("key");
+        warnings
+            .extend(deprecation(key.text()).map(|why| format!("{key}: {} is {why}", key.text())));
+    }
+}

@@ -1,11 +1,21 @@
 //! The one description of a kind's shape. Decoding, validation, patches, field ownership, protobuf
 //! and OpenAPI all read it, for built-in and custom kinds alike.
 
+mod decode;
+mod scalar;
+mod table;
+#[cfg(test)]
+mod tests;
+pub(crate) mod trail;
+
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
 use smol_str::SmolStr;
+
+pub use table::{builtin, object_meta};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Type {
@@ -61,6 +71,36 @@ pub struct Schema {
     pub preserves_unknown_fields: bool,
     /// An object with `apiVersion`, `kind` and `metadata` of its own.
     pub embedded_resource: bool,
+    /// Present if the schema comes from a Go type, and so decodes as that type would.
+    pub go: Option<GoType>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct GoType {
+    /// A struct's name in OpenAPI, such as `io.k8s.api.core.v1.Pod`; otherwise empty.
+    pub name: &'static str,
+    /// The `apiVersion` and kind that the struct is registered under.
+    pub registered: Option<(&'static str, &'static str)>,
+    /// The values that OpenAPI lists for a string. Decoding does not enforce them.
+    pub enumeration: Vec<&'static str>,
+    /// The shapes that a union may take. Its own type is [`Type::Any`].
+    pub alternatives: Vec<Field>,
+}
+
+/// What a Go struct's field declares.
+#[derive(Clone, Debug, Default)]
+pub struct GoField {
+    /// A pointer tells its zero value from no value.
+    pub pointer: bool,
+    /// Left out of JSON when it is a nil pointer, or a zero value other than a struct.
+    pub omit_empty: bool,
+    /// Listed as required in OpenAPI. Decoding does not enforce it.
+    pub required: bool,
+    /// The protobuf numbers of the inlined structs that hold the field, then its own.
+    pub numbers: Vec<u32>,
+    /// The list type and the map type that OpenAPI states at the field, or empty.
+    pub list_type: &'static str,
+    pub map_type: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -70,12 +110,24 @@ pub struct Field {
     /// The default that OpenAPI states. It also completes the keys of list items.
     pub default: Option<Value>,
     pub patch: PatchStrategy,
+    pub go: GoField,
+}
+
+impl Field {
+    pub fn new(name: impl Into<SmolStr>, schema: impl Into<SchemaRef>) -> Self {
+        let (name, schema) = (name.into(), schema.into());
+        Self { name, schema, default: None, patch: Default::default(), go: Default::default() }
+    }
 }
 
 impl Schema {
-    /// What an empty object of this schema decodes to.
-    pub fn empty_value(&self) -> Value {
-        Value::Object(serde_json::Map::new())
+    /// The OpenAPI name of a schema that comes from a Go struct.
+    pub fn name(&self) -> Option<&'static str> {
+        self.go.as_ref().map(|go| go.name).filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn alternatives(&self) -> &[Field] {
+        self.go.as_ref().map_or(&[], |go| &go.alternatives)
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -89,13 +141,19 @@ impl Schema {
     }
 }
 
-/// A shared schema.
-#[derive(Clone, Debug)]
-pub struct SchemaRef(Arc<Schema>);
+/// A shared schema. A built-in one is read from the table on first use, and may contain itself.
+#[derive(Clone)]
+pub struct SchemaRef(Source);
+
+#[derive(Clone)]
+enum Source {
+    Shared(Arc<Schema>),
+    Table(&'static table::Block),
+}
 
 impl From<Schema> for SchemaRef {
     fn from(schema: Schema) -> Self {
-        Self(Arc::new(schema))
+        Self(Source::Shared(Arc::new(schema)))
     }
 }
 
@@ -103,6 +161,18 @@ impl Deref for SchemaRef {
     type Target = Schema;
 
     fn deref(&self) -> &Schema {
-        &self.0
+        match &self.0 {
+            Source::Shared(schema) => schema,
+            Source::Table(block) => block.schema(),
+        }
+    }
+}
+
+impl fmt::Debug for SchemaRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Source::Shared(schema) => schema.fmt(f),
+            Source::Table(block) => f.write_str(block.name),
+        }
     }
 }

@@ -1,0 +1,311 @@
+//! Makes JSON conform to a schema, in place.
+
+use serde_json::{Map, Value};
+
+use super::scalar::{self, Refusal};
+use super::trail::{Findings, Trail};
+use super::{Field, Schema, Type, object_meta};
+
+/// No object of a storable size needs more, and a list of `{}` could otherwise fill the memory.
+const MOST_ZERO_VALUES: usize = 200_000;
+
+impl Schema {
+    /// Drops unknown fields and returns their paths, such as `spec.containers[0].typo`.
+    ///
+    /// A value of a Go type becomes what upstream would send back after storing it: types are
+    /// checked, scalars take their canonical form, and zero values are dropped or filled in as the
+    /// struct declares. Under any other schema, types are not checked and nulls stay.
+    pub fn decode(&self, value: &mut Value) -> Result<Vec<String>, String> {
+        Decoder { whole: true, ..Decoder::default() }.run(self, value)
+    }
+
+    /// Like [`Schema::decode`] for part of an object: nulls and zero values stay, and none is added.
+    pub fn decode_partial(&self, value: &mut Value) -> Result<Vec<String>, String> {
+        Decoder::default().run(self, value)
+    }
+
+    /// What an empty object of this schema decodes to.
+    pub fn empty_value(&self) -> Value {
+        let written =
+            self.fields.iter().filter(|field| self.go.is_some() && field.always_written());
+        Value::Object(written.map(|field| (field.name.to_string(), field.zero_value())).collect())
+    }
+
+    /// Go's zero value of this type, as JSON.
+    pub(crate) fn zero_value(&self) -> Value {
+        match self.kind {
+            Type::Object if self.element.is_none() => self.empty_value(),
+            Type::String | Type::Bytes => "".into(),
+            Type::Boolean => false.into(),
+            Type::Int32 | Type::Int64 | Type::Number | Type::IntOrString => 0.into(),
+            Type::Quantity => "0".into(),
+            Type::Any | Type::Object | Type::Array | Type::Time | Type::MicroTime => Value::Null,
+        }
+    }
+
+    /// Whether Go holds it in a struct, to which `omitempty` does not apply.
+    fn is_struct(&self) -> bool {
+        match self.kind {
+            Type::Any | Type::IntOrString | Type::Quantity | Type::Time | Type::MicroTime => true,
+            Type::Object => self.element.is_none(),
+            _ => false,
+        }
+    }
+
+    /// The type as Go's errors name it.
+    fn go_name(&self) -> String {
+        match (self.kind, self.name(), &self.element) {
+            (_, Some(name), _) => {
+                let start = name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1);
+                name[start..].into()
+            }
+            (Type::Array, _, Some(item)) => format!("[]{}", item.go_name()),
+            (_, _, Some(entry)) => format!("map[string]{}", entry.go_name()),
+            (Type::Boolean, ..) => "bool".into(),
+            (Type::Int32 | Type::IntOrString, ..) => "int32".into(),
+            (Type::Int64, ..) => "int64".into(),
+            (Type::Number, ..) => "float64".into(),
+            (Type::Bytes, ..) => "[]uint8".into(),
+            (Type::Quantity, ..) => "resource.Quantity".into(),
+            _ => "string".into(),
+        }
+    }
+}
+
+impl Field {
+    fn always_written(&self) -> bool {
+        !self.go.omit_empty || (!self.go.pointer && self.schema.is_struct())
+    }
+
+    fn zero_value(&self) -> Value {
+        let nil = self.go.pointer || self.schema.kind == Type::Bytes;
+        if nil { Value::Null } else { self.schema.zero_value() }
+    }
+
+    /// Whether a decoded value is the same as none.
+    fn is_unset(&self, value: &Value) -> bool {
+        match value {
+            Value::Null => true,
+            _ if self.go.pointer || self.schema.is_struct() => false,
+            Value::Array(items) => items.is_empty(),
+            Value::Object(entries) => entries.is_empty(),
+            _ if !self.go.omit_empty => false,
+            Value::Bool(flag) => !flag,
+            Value::Number(number) => number.as_i64() == Some(0),
+            Value::String(text) => text.is_empty(),
+        }
+    }
+}
+
+enum Failure {
+    /// The struct and its fields, innermost first, are added while the walk unwinds.
+    Mismatch {
+        found: String,
+        wanted: String,
+        owner: &'static str,
+        fields: Vec<String>,
+    },
+    Invalid(String),
+}
+
+impl Failure {
+    fn mismatch(value: &Value, schema: &Schema) -> Box<Self> {
+        let numeric = matches!(schema.kind, Type::Int32 | Type::Int64 | Type::IntOrString);
+        let found = match value {
+            Value::Number(number) if numeric => format!("number {number}"),
+            Value::Number(_) => "number".into(),
+            Value::Null | Value::Bool(_) => "bool".into(),
+            Value::String(_) => "string".into(),
+            Value::Array(_) => "array".into(),
+            Value::Object(_) => "object".into(),
+        };
+        Box::new(Self::Mismatch { found, wanted: schema.go_name(), owner: "", fields: Vec::new() })
+    }
+
+    fn within(mut self: Box<Self>, schema: &Schema, field: &str) -> Box<Self> {
+        if let Self::Mismatch { owner, fields, .. } = &mut *self {
+            if fields.is_empty() {
+                *owner = schema.name().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
+            }
+            fields.insert(0, field.into());
+        }
+        self
+    }
+
+    fn message(self) -> String {
+        match self {
+            Self::Invalid(message) => message,
+            Self::Mismatch { found, wanted, fields, .. } if fields.is_empty() => {
+                format!("json: cannot unmarshal {found} into Go value of type {wanted}")
+            }
+            Self::Mismatch { found, wanted, owner, fields } => format!(
+                "json: cannot unmarshal {found} into Go struct field {owner}.{} of type {wanted}",
+                fields.join(".")
+            ),
+        }
+    }
+}
+
+type Outcome = Result<(), Box<Failure>>;
+
+#[derive(Default)]
+struct Decoder {
+    whole: bool,
+    unknown: Findings,
+    zero_values: usize,
+}
+
+/// Keeps the entries that `keep` accepts, and visits none after its first failure.
+fn retain(
+    entries: &mut Map<String, Value>,
+    mut keep: impl FnMut(&str, &mut Value) -> Result<bool, Box<Failure>>,
+) -> Outcome {
+    let mut failure = None;
+    entries.retain(|key, value| {
+        failure.is_some() || keep(key, value).map_err(|error| failure = Some(error)).unwrap_or(true)
+    });
+    failure.map_or(Ok(()), Err)
+}
+
+impl Decoder {
+    fn run(mut self, schema: &Schema, value: &mut Value) -> Result<Vec<String>, String> {
+        let outcome = match schema.go {
+            Some(_) => self.element(schema, value, &Trail::Root),
+            None => self.prune(schema, value, &Trail::Root, false),
+        };
+        outcome.map(|()| self.unknown.paths).map_err(|failure| failure.message())
+    }
+
+    /// Decodes a value that is not a struct's field, and so cannot be left out.
+    fn element(&mut self, schema: &Schema, value: &mut Value, trail: &Trail) -> Outcome {
+        if value.is_null() && self.whole {
+            self.count_zero_value()?;
+            *value = schema.zero_value();
+        }
+        self.typed(schema, value, trail)
+    }
+
+    fn count_zero_value(&mut self) -> Outcome {
+        self.zero_values += 1;
+        if self.zero_values > MOST_ZERO_VALUES {
+            return Err(Failure::Invalid("the object has too many empty values".into()).into());
+        }
+        Ok(())
+    }
+
+    fn typed(&mut self, schema: &Schema, value: &mut Value, trail: &Trail) -> Outcome {
+        match (schema.kind, &schema.element, &mut *value) {
+            (_, _, Value::Null) | (Type::String, _, Value::String(_)) => Ok(()),
+            (Type::Object, None, Value::Object(entries)) => self.structure(schema, entries, trail),
+            (Type::Object, Some(element), Value::Object(entries)) => entries
+                .iter_mut()
+                .try_for_each(|(key, entry)| self.element(element, entry, &Trail::Key(trail, key))),
+            (Type::Array, Some(element), Value::Array(items)) => (items.iter_mut().enumerate())
+                .try_for_each(|(at, item)| self.element(element, item, &Trail::Index(trail, at))),
+            (Type::Any, ..) => self.union(schema.alternatives(), value, trail),
+            (kind, ..) => scalar::decode(kind, value).map_err(|refusal| match refusal {
+                Refusal::WrongType => Failure::mismatch(value, schema),
+                Refusal::Invalid(message) => Failure::Invalid(message).into(),
+            }),
+        }
+    }
+
+    fn structure(
+        &mut self,
+        schema: &Schema,
+        entries: &mut Map<String, Value>,
+        trail: &Trail,
+    ) -> Outcome {
+        retain(entries, |key, value| {
+            let trail = Trail::Key(trail, key);
+            let Some(field) = schema.field(key) else {
+                self.unknown.add(&trail);
+                return Ok(false);
+            };
+            self.typed(&field.schema, value, &trail).map_err(|error| error.within(schema, key))?;
+            if !self.whole || !field.is_unset(value) {
+                return Ok(true);
+            }
+            let written = field.always_written();
+            if written {
+                *value = field.zero_value();
+            }
+            Ok(written)
+        })?;
+        for field in &schema.fields {
+            if self.whole && field.always_written() && !entries.contains_key(field.name.as_str()) {
+                self.count_zero_value()?;
+                entries.insert(field.name.to_string(), field.zero_value());
+            }
+        }
+        Ok(())
+    }
+
+    fn union(&mut self, alternatives: &[Field], value: &mut Value, trail: &Trail) -> Outcome {
+        if alternatives.is_empty() {
+            scalar::shorten_numbers(value);
+            return Ok(());
+        }
+        let of_kind = |kind| alternatives.iter().find(|field| field.schema.kind == kind);
+        let chosen = match value {
+            Value::Object(_) => of_kind(Type::Object),
+            Value::Array(items) if !items.is_empty() => of_kind(Type::Array),
+            Value::Bool(_) => of_kind(Type::Boolean),
+            _ => None,
+        };
+        match chosen {
+            Some(field) => {
+                // Upstream's strict decoding does not see into a union.
+                let unknown = std::mem::take(&mut self.unknown);
+                self.typed(&field.schema, value, trail)?;
+                self.unknown = unknown;
+            }
+            None if of_kind(Type::Boolean).is_some() => {
+                return Err(Failure::Invalid("boolean or JSON schema expected".into()).into());
+            }
+            None => *value = Value::Null,
+        }
+        Ok(())
+    }
+
+    /// `preserving` is set for the items of a list that preserves unknown fields.
+    fn prune(
+        &mut self,
+        schema: &Schema,
+        value: &mut Value,
+        trail: &Trail,
+        preserving: bool,
+    ) -> Outcome {
+        if schema.go.is_some() {
+            return self.typed(schema, value, trail);
+        }
+        let preserving = preserving || schema.preserves_unknown_fields || schema.kind == Type::Any;
+        match (value, &schema.element) {
+            (Value::Object(entries), _) => retain(entries, |key, value| {
+                let trail = Trail::Key(trail, key);
+                match (key, schema.entry(key)) {
+                    ("apiVersion" | "kind", _) if schema.embedded_resource => {}
+                    ("metadata", _) if schema.embedded_resource => {
+                        self.typed(&object_meta(), value, &trail)?;
+                    }
+                    (_, Some(entry)) => self.prune(entry, value, &trail, false)?,
+                    _ if preserving => scalar::shorten_numbers(value),
+                    _ => {
+                        self.unknown.add(&trail);
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
+            }),
+            (Value::Array(items), Some(element)) => {
+                items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                    self.prune(element, item, &Trail::Index(trail, index), preserving)
+                })
+            }
+            (other, _) => {
+                scalar::shorten_numbers(other);
+                Ok(())
+            }
+        }
+    }
+}

@@ -63,6 +63,11 @@ impl<'v, 'p> Cursor<'v, 'p> {
         self.value.entries().map(|(key, value)| (key, self.child(Step::Key(key), value)))
     }
 
+    /// Like [`Cursor::entries`], printed with dots.
+    pub fn fields(&self) -> impl Iterator<Item = (&'v str, Cursor<'v, '_>)> {
+        self.value.entries().map(|(name, value)| (name, self.child(Step::Field(name), value)))
+    }
+
     pub fn is_set(&self) -> bool {
         !self.value.is_null()
     }

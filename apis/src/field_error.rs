@@ -77,6 +77,15 @@ impl FieldErrors {
         self.0.is_empty()
     }
 
+    /// Whether further problems are dropped.
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= Self::MOST
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.0.extend(more.0.into_iter().take(Self::MOST.saturating_sub(self.0.len())));
+    }
+
     pub fn add(&mut self, problem: Problem, field: impl Display, detail: impl Display) {
         self.push(problem, field, || None, detail);
     }
@@ -99,7 +108,7 @@ impl FieldErrors {
         value: impl FnOnce() -> Option<String>,
         detail: impl Display,
     ) {
-        if self.0.len() < Self::MOST {
+        if !self.is_full() {
             let (field, detail) = (field.to_string(), detail.to_string());
             self.0.push(FieldError { problem, field, value: value(), detail });
         }

@@ -36,6 +36,8 @@ pub struct Kind {
     pub short_names: Vec<SmolStr>,
     pub categories: Vec<SmolStr>,
     pub namespaced: bool,
+    /// Unset for a version that a definition declares but does not serve.
+    pub served: bool,
     pub schema: SchemaRef,
     /// The `openAPIV3Schema` of a kind that is written as one, rather than as Go types.
     pub openapi: Option<Value>,
@@ -224,6 +226,7 @@ impl Kind {
             short_names: Vec::new(),
             categories: Vec::new(),
             namespaced: true,
+            served: true,
             schema,
             openapi: None,
             conduct: Conduct::default(),

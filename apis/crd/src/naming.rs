@@ -1,0 +1,124 @@
+//! Which names a definition gets, among the others of its workspace.
+
+use std::collections::HashSet;
+
+use insula_apis::json::Json;
+use insula_apis::time::{self, Timestamp};
+use serde_json::{Value, json};
+
+use crate::definition::Approval;
+
+/// Holds a deleted definition until its objects are gone.
+pub const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+
+type Claim = fn(&str, &str) -> String;
+
+/// Each field of `names` that must be unique in a group, with the reason given when it is not.
+const CLAIMED: [(&str, Claim, &str); 5] = [
+    ("plural", resource_claim, "PluralConflict"),
+    ("singular", resource_claim, "SingularConflict"),
+    ("shortNames", resource_claim, "ShortNamesConflict"),
+    ("kind", kind_claim, "KindConflict"),
+    ("listKind", kind_claim, "ListKindConflict"),
+];
+
+/// The claim on a plural, singular or short name.
+pub fn resource_claim(group: &str, name: &str) -> String {
+    format!("resource/{group}/{name}")
+}
+
+/// The claim on a kind or a list's kind.
+pub fn kind_claim(group: &str, kind: &str) -> String {
+    format!("kind/{group}/{kind}")
+}
+
+/// The names in a field that holds one or a list.
+fn names_in(field: &Value) -> impl Iterator<Item = &str> {
+    field.texts().chain(field.as_str()).filter(|name| !name.is_empty())
+}
+
+/// What the accepted names of a definition keep from others, each once.
+pub fn claims(crd: &Value) -> Vec<String> {
+    let (group, accepted) = (crd.at("spec.group").text(), crd.at("status.acceptedNames"));
+    let mut claims: Vec<_> = (CLAIMED.iter())
+        .flat_map(|(field, claim, _)| {
+            names_in(&accepted[field]).map(move |name| claim(group, name))
+        })
+        .collect();
+    claims.sort();
+    claims.dedup();
+    claims
+}
+
+/// Accepts each requested name whose claim is not `taken` by another definition, and sets the
+/// conditions to match. A settled definition is left as it is.
+pub fn settle(crd: &mut Value, taken: impl Fn(&str) -> bool, now: Timestamp) {
+    let (group, requested) = (crd.at("spec.group").text(), crd.at("spec.names"));
+    let mut accepted = crd.at("status.acceptedNames").clone();
+    let mut conflict = None;
+    for (field, claim, reason) in CLAIMED {
+        let held: HashSet<_> = names_in(&accepted[field]).collect();
+        let refusals: Vec<_> = names_in(&requested[field])
+            .filter(|name| !held.contains(name) && taken(&claim(group, name)))
+            .map(|name| format!("{name:?} is already in use"))
+            .collect();
+        match refusals.as_slice() {
+            [] => accepted.set(field, requested[field].clone()),
+            [only] => conflict = Some((reason, only.clone())),
+            all => conflict = Some((reason, format!("[{}]", all.join(", ")))),
+        }
+    }
+    accepted.set("categories", requested["categories"].clone());
+    crd.set("status.acceptedNames", accepted);
+
+    let (reason, message) =
+        conflict.clone().unwrap_or(("NoConflicts", "no conflicts found".into()));
+    set_condition(crd, "NamesAccepted", conflict.is_none(), reason, &message, now);
+    // A kind that is being served stays so, under the names it had.
+    if !is_established(crd) {
+        let (reason, message) = match conflict {
+            None => ("InitialNamesAccepted", "the initial names have been accepted"),
+            Some(_) => ("NotAccepted", "not all names are accepted"),
+        };
+        set_condition(crd, "Established", conflict.is_none(), reason, message, now);
+    }
+    if let Some((approval, message)) = Approval::of(crd) {
+        let (name, holds) =
+            ("KubernetesAPIApprovalPolicyConformant", approval == Approval::Approved);
+        set_condition(crd, name, holds, approval.reason(), &message, now);
+    }
+}
+
+pub fn is_established(crd: &Value) -> bool {
+    let mut conditions = crd.at("status.conditions").items().iter();
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+}
+
+/// Sets the condition that the first DELETE of a definition replies with.
+pub fn mark_terminating(crd: &mut Value, now: Timestamp) {
+    let message =
+        "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
+    set_condition(crd, "Terminating", true, "InstanceDeletionPending", message, now);
+}
+
+fn set_condition(
+    crd: &mut Value,
+    name: &str,
+    holds: bool,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) {
+    let conditions = crd.slot("status.conditions").make_list();
+    let index = conditions.iter().position(|it| it["type"] == name).unwrap_or_else(|| {
+        conditions.push(json!({"type": name}));
+        conditions.len() - 1
+    });
+    let (condition, status) = (&mut conditions[index], if holds { "True" } else { "False" });
+    if condition["status"] != status || condition["lastTransitionTime"].is_null() {
+        condition.set("lastTransitionTime", time::format(now));
+    }
+    for (field, value) in [("status", status), ("reason", reason), ("message", message)] {
+        condition.set(field, value);
+    }
+}

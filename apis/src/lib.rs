@@ -4,6 +4,7 @@
 //! `serde_json::Value`s while they are being written, and everything that can go wrong ends up as
 //! an [`ApiError`], which is a Kubernetes `Status`.
 
+pub mod cluster;
 mod cursor;
 mod error;
 mod field_error;
@@ -21,6 +22,7 @@ pub mod time;
 pub mod url;
 mod write;
 
+pub use cluster::ClusterId;
 pub use cursor::Cursor;
 pub use error::{ApiError, Cause, Details, Reason};
 pub use field_error::{FieldError, FieldErrors, Problem};

@@ -40,6 +40,11 @@ impl Resource {
         self.0.split_once('.').map_or("", |(_, group)| group)
     }
 
+    /// The plural, qualified by the group.
+    pub fn name(&self) -> &SmolStr {
+        &self.0
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

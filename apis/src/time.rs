@@ -1,6 +1,16 @@
 //! Times as the API writes them.
 
+use std::pin::Pin;
+
 pub use jiff::{SignedDuration, Timestamp};
+
+/// The source of calendar time, so that tests can step through expiry.
+pub trait Clock: Send + Sync + 'static {
+    fn now(&self) -> Timestamp;
+
+    /// Completes once [`Clock::now`] has reached `time`.
+    fn reach(&self, time: Timestamp) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
+}
 
 /// RFC 3339 in UTC, to the second.
 pub fn format(time: Timestamp) -> String {

@@ -1,0 +1,58 @@
+//! Where commits are made durable. Reads never come here.
+
+mod sled;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use self::sled::{Sled, lock};
+use crate::{Change, Object, Revision, Snapshot};
+
+pub trait Backend: Send {
+    /// Called once, before any `append`.
+    fn load(&mut self) -> Result<Loaded, StorageError>;
+
+    /// Stores all of `changes` or none, and returns only when a power cut would not lose them.
+    /// `state` is their result.
+    fn append(&mut self, changes: &[Arc<Change>], state: &Snapshot) -> Result<(), StorageError>;
+}
+
+#[derive(Default)]
+pub struct Loaded {
+    /// The last revision appended; none in a new store.
+    pub head: Option<Revision>,
+    pub objects: Vec<Object>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error(
+        "{path} is in use by another insula process; stop that one or choose another directory"
+    )]
+    InUse { path: PathBuf },
+    #[error(
+        "{path} has format {found}, but this version of insula reads only up to {supported}; \
+         run a newer version"
+    )]
+    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+    #[error("{path} is damaged: {problem}")]
+    Damaged { path: PathBuf, problem: String },
+    #[error("{path}: {error}")]
+    Io { path: PathBuf, error: io::Error },
+    #[error("cannot start the committer: {0}")]
+    Thread(io::Error),
+}
+
+/// Keeps nothing beyond the store's own memory.
+pub struct Memory;
+
+impl Backend for Memory {
+    fn load(&mut self) -> Result<Loaded, StorageError> {
+        Ok(Loaded::default())
+    }
+
+    fn append(&mut self, _: &[Arc<Change>], _: &Snapshot) -> Result<(), StorageError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+use std::sync::{Arc, OnceLock};
+
+use insula_apis::{ClusterId, Resource};
+
+use crate::{Object, Revision};
+
+/// One committed write. At least one of `before` and `after` is there.
+#[derive(Debug)]
+pub struct Change {
+    pub revision: Revision,
+    pub before: Option<Arc<Object>>,
+    pub after: Option<Arc<Object>>,
+    /// This removed its cluster's last object.
+    pub(crate) ends_cluster: bool,
+    parting: OnceLock<Box<Object>>,
+}
+
+impl Change {
+    pub(crate) fn new(
+        revision: Revision,
+        before: Option<Arc<Object>>,
+        after: Option<Arc<Object>>,
+        ends_cluster: bool,
+    ) -> Self {
+        Self { revision, before, after, ends_cluster, parting: OnceLock::new() }
+    }
+
+    /// The newest state there is.
+    pub fn object(&self) -> &Arc<Object> {
+        self.after.as_ref().or(self.before.as_ref()).expect("a change has an object")
+    }
+
+    /// `before` under this change's revision, made once for all watchers that lose sight of it.
+    pub fn parting(&self) -> Option<&Object> {
+        let before = self.before.as_ref()?;
+        Some(self.parting.get_or_init(|| Box::new(before.seen_at(self.revision))))
+    }
+}
+
+/// Which changes a reader wants. `None` means all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub cluster: Option<ClusterId>,
+    pub resource: Option<Resource>,
+}
+
+impl Scope {
+    pub(crate) fn contains(&self, object: &Object) -> bool {
+        self.cluster.is_none_or(|cluster| cluster == object.cluster())
+            && self.resource.as_ref().is_none_or(|resource| *resource == object.key().resource)
+    }
+}

@@ -1,0 +1,199 @@
+use std::ops::Bound;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use insula_apis::Resource;
+use smol_str::SmolStr;
+
+use crate::{Entries, Key, Object};
+
+/// One workspace's objects and the indexes derived from them, at one revision.
+///
+/// Wherever a method takes a namespace, the empty one stands for the whole cluster.
+#[derive(Clone, Default)]
+pub struct Cluster {
+    objects: OrdMap<Key, Arc<Object>>,
+    /// By owner's UID, then by the revision that created the dependent.
+    dependents: OrdMap<(SmolStr, u64), Arc<Object>>,
+    /// By namespace, then resource.
+    counts: OrdMap<(SmolStr, SmolStr), i128>,
+    /// By namespace, then meter.
+    charges: OrdMap<(SmolStr, SmolStr), i128>,
+    claims: OrdMap<SmolStr, Arc<Object>>,
+}
+
+/// Which of an owner's dependents are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependents {
+    All,
+    /// Those that foreground deletion waits for: the ones that block it, and the ones whose own
+    /// deletion has not begun.
+    Holding,
+}
+
+impl Cluster {
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
+        self.objects.get(key)
+    }
+
+    /// Every object past `after`, in key order.
+    pub fn objects(&self, after: Option<&Key>) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        let start = after.map_or(Bound::Unbounded, |key| Bound::Excluded(key.clone()));
+        self.objects.range((start, Bound::Unbounded)).map(|(_, object)| object)
+    }
+
+    /// The objects of one resource past `after`, in key order.
+    pub fn list(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        after: Option<&Key>,
+    ) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        // No name is empty, so this key comes just before the first one wanted.
+        let first = Key::new(resource, namespace, "");
+        let objects = self.objects(Some(after.map_or(&first, |after| after.max(&first))));
+        objects.take_while(move |object| {
+            let key = object.key();
+            key.resource == first.resource
+                && (first.namespace.is_empty() || key.namespace == first.namespace)
+        })
+    }
+
+    pub fn count(&self, resource: &Resource, namespace: &str) -> u64 {
+        let count = self.counts.get(&(namespace.into(), resource.name().clone()));
+        count.map_or(0, |count| *count as u64)
+    }
+
+    /// The resources that have objects here, with their number.
+    pub fn resources(&self, namespace: &str) -> impl Iterator<Item = (Resource, u64)> + use<'_> {
+        totals(&self.counts, namespace, "").map(|(name, count)| (name.into(), count as u64))
+    }
+
+    /// The sums of the meters whose names start with `prefix`.
+    pub fn charges<'a>(
+        &'a self,
+        namespace: &str,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, i128)> + use<'a> {
+        totals(&self.charges, namespace, prefix)
+    }
+
+    pub fn claimant(&self, claim: &str) -> Option<&Arc<Object>> {
+        self.claims.get(claim)
+    }
+
+    /// Every object that names this UID as an owner, rightly or not, oldest first.
+    pub fn referrers(&self, uid: &SmolStr) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        self.dependents.range((uid.clone(), 0)..=(uid.clone(), u64::MAX)).map(|(_, object)| object)
+    }
+
+    /// Every object that has owners, once for each.
+    pub fn owned(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.dependents.values()
+    }
+
+    pub fn dependents<'a>(
+        &'a self,
+        owner: &'a Object,
+        which: Dependents,
+    ) -> impl Iterator<Item = &'a Arc<Object>> {
+        self.referrers(&owner.meta().uid).filter(move |dependent| {
+            let counts_anyway = which == Dependents::All || !dependent.meta().is_terminating();
+            dependent.meta().owners.iter().any(|reference| {
+                (counts_anyway || reference.blocks)
+                    && reference.leads_to(owner, &dependent.key().namespace)
+            })
+        })
+    }
+
+    pub(crate) fn index_entries(&self) -> usize {
+        self.dependents.len() + self.counts.len() + self.charges.len() + self.claims.len()
+    }
+
+    /// Stores `after` under `key`, or removes what is there. Returns what was there.
+    pub(crate) fn replace(
+        &mut self,
+        key: &Key,
+        after: Option<&Arc<Object>>,
+    ) -> Option<Arc<Object>> {
+        let before = match after {
+            Some(after) => self.objects.insert(key.clone(), after.clone()),
+            None => self.objects.remove(key),
+        };
+        let growth = i128::from(after.is_some()) - i128::from(before.is_some());
+        add(&mut self.counts, &key.namespace, key.resource.name(), growth);
+        if let Some(before) = &before {
+            self.unindex(before);
+        }
+        if let Some(after) = after {
+            self.index(after);
+        }
+        before
+    }
+
+    fn index(&mut self, object: &Arc<Object>) {
+        for owner in &object.meta().owners {
+            self.dependents.insert((owner.uid.clone(), object.created().0), object.clone());
+        }
+        let entries = Entries::of(object);
+        for claim in &entries.claims {
+            self.claims.insert(claim.clone(), object.clone());
+        }
+        for (meter, amount) in &entries.charges {
+            add(&mut self.charges, &object.key().namespace, meter, *amount);
+        }
+    }
+
+    fn unindex(&mut self, object: &Object) {
+        for owner in &object.meta().owners {
+            self.dependents.remove(&(owner.uid.clone(), object.created().0));
+        }
+        let entries = Entries::of(object);
+        for claim in &entries.claims {
+            self.claims.remove(claim);
+        }
+        for (meter, amount) in &entries.charges {
+            add(&mut self.charges, &object.key().namespace, meter, -amount);
+        }
+    }
+}
+
+type Totals = OrdMap<(SmolStr, SmolStr), i128>;
+
+fn totals<'a>(
+    totals: &'a Totals,
+    namespace: &str,
+    prefix: &str,
+) -> impl Iterator<Item = (&'a str, i128)> + use<'a> {
+    let start = (SmolStr::new(namespace), SmolStr::new(prefix));
+    totals
+        .range(start.clone()..)
+        .take_while(move |((namespace, name), _)| {
+            *namespace == start.0 && name.starts_with(&*start.1)
+        })
+        .map(|((_, name), total)| (name.as_str(), *total))
+}
+
+/// Adds to a namespace's total and to the cluster's. A total of zero has no entry.
+fn add(totals: &mut Totals, namespace: &SmolStr, name: &SmolStr, amount: i128) {
+    if amount == 0 {
+        return;
+    }
+    let own = (!namespace.is_empty()).then(|| namespace.clone());
+    for namespace in own.into_iter().chain([SmolStr::default()]) {
+        let key = (namespace, name.clone());
+        match totals.get_mut(&key) {
+            Some(total) if *total == -amount => drop(totals.remove(&key)),
+            Some(total) => *total += amount,
+            None => drop(totals.insert(key, amount)),
+        }
+    }
+}

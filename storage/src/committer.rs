@@ -1,0 +1,80 @@
+//! The one thread that writes: check, order, persist, publish, reply.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::queue::Submission;
+use crate::store::Shared;
+use crate::transaction::Context;
+use crate::{Backend, Change, Rejection, Snapshot};
+
+/// How often an idle store lets go of old history.
+const IDLE_CHECK: Duration = Duration::from_secs(10);
+
+pub(crate) struct Committer {
+    pub shared: Arc<Shared>,
+    pub backend: Box<dyn Backend>,
+}
+
+impl Committer {
+    pub fn run(mut self) {
+        while let Some(batch) = self.shared.queue.take(IDLE_CHECK) {
+            self.commit(batch);
+            self.shared.history.lock().trim(self.shared.clock.now());
+        }
+    }
+
+    fn commit(&mut self, batch: Vec<Submission>) {
+        // Each transaction sees the ones before it; readers see none until all are durable.
+        let mut state = Snapshot::clone(&self.shared.current.load());
+        let second = self.shared.clock.now().as_second();
+        let context = Context { guards: &self.shared.guards, second };
+        let mut changes = Vec::with_capacity(batch.len());
+        let mut replies = Vec::with_capacity(batch.len());
+        for Submission { transaction, reply } in batch {
+            let outcome = transaction.apply(&mut state, &context);
+            changes.extend(outcome.iter().flatten().cloned());
+            replies.push((reply, outcome));
+        }
+        let superseded = self.persist(&changes, &state).then(|| self.publish(&changes, state));
+        // Rejections wait too: they may rest on writes of this batch.
+        let failure = self.shared.failure.get();
+        for (reply, outcome) in replies {
+            let outcome = failure.map_or(outcome, |why| Err(Rejection::Unavailable(why.clone())));
+            // A client that hung up changes nothing about its commit.
+            let _ = reply.send(outcome);
+        }
+        // Freeing the old tree takes a while, and nobody should wait for that.
+        drop(superseded);
+    }
+
+    /// Whether there is something new on disk. After one failure nothing more is written.
+    fn persist(&mut self, changes: &[Arc<Change>], state: &Snapshot) -> bool {
+        if changes.is_empty() || self.shared.failure.get().is_some() {
+            return false;
+        }
+        let Err(error) = self.backend.append(changes, state) else { return true };
+        tracing::error!(%error, "a commit failed; the store takes no more writes");
+        self.shared.failure.get_or_init(|| error.to_string().into());
+        false
+    }
+
+    /// History first, then the snapshot, then subscribers: each may rely on the one before.
+    fn publish(&self, changes: &[Arc<Change>], state: Snapshot) -> Arc<Snapshot> {
+        self.shared.history.lock().extend(changes, self.shared.clock.now());
+        let superseded = self.shared.current.swap(Arc::new(state));
+        self.shared.subscribers.lock().retain(|subscriber| {
+            subscriber.upgrade().inspect(|subscriber| subscriber.publish(changes)).is_some()
+        });
+        superseded
+    }
+}
+
+impl Drop for Committer {
+    /// Also after a panic, writers must be told rather than left waiting.
+    fn drop(&mut self) {
+        self.shared.failure.get_or_init(|| "it has stopped".into());
+        self.shared.queue.close();
+        while self.shared.queue.take(Duration::ZERO).is_some() {}
+    }
+}

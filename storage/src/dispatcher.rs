@@ -1,0 +1,175 @@
+//! Shares one subscription to the log among all watches and informers.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use foldhash::HashMap;
+use insula_apis::{ClusterId, Resource};
+use parking_lot::Mutex;
+
+use crate::store::{Shared, Subscriber};
+use crate::{Change, Expired, Revision, Scope, Snapshot, Store};
+
+/// The receiving end of a route. It is called on the committer's thread with the dispatcher
+/// locked, so it may only queue what it gets.
+pub trait Sink: Send + Sync {
+    /// The next changes in the route's scope, in order.
+    fn deliver(&self, changes: &[Arc<Change>]);
+
+    /// Nothing more will come: the cluster is gone.
+    fn end(&self) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WatchError {
+    #[error(transparent)]
+    Expired(#[from] Expired),
+    #[error("the cluster {0} is gone")]
+    ClusterGone(ClusterId),
+}
+
+pub struct Dispatcher {
+    log: Arc<Shared>,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Everything up to here has been delivered.
+    position: Revision,
+    last_id: u64,
+    /// Wildcard routes are under `None`, and so are routes for all resources.
+    routes: HashMap<Option<ClusterId>, BTreeMap<(Option<Resource>, u64), Destination>>,
+}
+
+struct Destination {
+    sink: Arc<dyn Sink>,
+    /// The sink already knows everything up to here.
+    after: Revision,
+}
+
+/// Keeps changes flowing to a sink. Once its drop returns, the sink gets nothing more.
+#[must_use]
+pub struct Route {
+    dispatcher: Weak<Dispatcher>,
+    scope: Scope,
+    id: u64,
+}
+
+impl Dispatcher {
+    pub fn subscribe(store: &Store) -> Arc<Self> {
+        let log = &store.shared;
+        let mut subscribers = log.subscribers.lock();
+        let table = Table { position: store.snapshot().revision(), ..Table::default() };
+        let dispatcher = Arc::new(Self { log: log.clone(), table: Mutex::new(table) });
+        subscribers.push(Arc::downgrade(&dispatcher) as Weak<dyn Subscriber>);
+        dispatcher
+    }
+
+    /// Returns the current state, and routes exactly the changes that follow it.
+    pub fn watch(
+        self: &Arc<Self>,
+        scope: Scope,
+        sink: Arc<dyn Sink>,
+    ) -> Result<(Arc<Snapshot>, Route), WatchError> {
+        let mut table = self.table.lock();
+        let state = self.state_with(&scope)?;
+        let destination = Destination { sink, after: state.revision() };
+        Ok((state, self.add(&mut table, scope, destination)))
+    }
+
+    /// Routes exactly the changes after `revision`, starting with those in history.
+    pub fn resume(
+        self: &Arc<Self>,
+        scope: Scope,
+        revision: Revision,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Route, WatchError> {
+        let mut table = self.table.lock();
+        let history = self.log.history.lock();
+        self.state_with(&scope)?;
+        let (missed, head) = (history.since(&scope, revision)?, history.head());
+        drop(history);
+        sink.deliver(&missed);
+        Ok(self.add(&mut table, scope, Destination { sink, after: head.max(revision) }))
+    }
+
+    /// A revision up to which every sink has been given its changes.
+    pub fn position(&self) -> Revision {
+        self.table.lock().position
+    }
+
+    pub fn routes(&self) -> usize {
+        self.table.lock().routes.values().map(BTreeMap::len).sum()
+    }
+
+    fn state_with(&self, scope: &Scope) -> Result<Arc<Snapshot>, WatchError> {
+        let state = self.log.current.load_full();
+        match scope.cluster {
+            Some(id) if state.cluster(id).is_none() => Err(WatchError::ClusterGone(id)),
+            _ => Ok(state),
+        }
+    }
+
+    fn add(self: &Arc<Self>, table: &mut Table, scope: Scope, destination: Destination) -> Route {
+        table.last_id += 1;
+        let id = table.last_id;
+        let routes = table.routes.entry(scope.cluster).or_default();
+        routes.insert((scope.resource.clone(), id), destination);
+        Route { dispatcher: Arc::downgrade(self), scope, id }
+    }
+}
+
+impl Table {
+    /// Delivers changes that share their cluster and resource.
+    fn deliver(&self, run: &[Arc<Change>]) {
+        let object = run[0].object();
+        let clusters = [None, Some(object.cluster())];
+        for routes in clusters.iter().filter_map(|cluster| self.routes.get(cluster)) {
+            for resource in [None, Some(object.key().resource.clone())] {
+                for (_, to) in routes.range((resource.clone(), 0)..=(resource, u64::MAX)) {
+                    match &run[run.partition_point(|change| change.revision <= to.after)..] {
+                        [] => {}
+                        news => to.sink.deliver(news),
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Subscriber for Dispatcher {
+    fn publish(&self, changes: &[Arc<Change>]) {
+        let same_route = |a: &Arc<Change>, b: &Arc<Change>| {
+            let (a, b) = (a.object(), b.object());
+            a.cluster() == b.cluster() && a.key().resource == b.key().resource
+        };
+        let mut table = self.table.lock();
+        let mut ended = Vec::new();
+        for run in changes.chunk_by(same_route) {
+            table.deliver(run);
+            let last = &run[run.len() - 1];
+            table.position = last.revision;
+            if last.ends_cluster {
+                ended.extend(table.routes.remove(&Some(last.object().cluster())));
+            }
+        }
+        // Dropping a sink may drop a route, which needs the lock.
+        drop(table);
+        ended.iter().flat_map(BTreeMap::values).for_each(|destination| destination.sink.end());
+    }
+}
+
+impl Drop for Route {
+    fn drop(&mut self) {
+        let Some(dispatcher) = self.dispatcher.upgrade() else { return };
+        let mut table = dispatcher.table.lock();
+        let Some(routes) = table.routes.get_mut(&self.scope.cluster) else { return };
+        let destination = routes.remove(&(self.scope.resource.take(), self.id));
+        if routes.is_empty() {
+            table.routes.remove(&self.scope.cluster);
+        }
+        drop(table);
+        drop(destination);
+    }
+}

@@ -1,0 +1,37 @@
+//! insula's store.
+//!
+//! Every object lives in memory, in a [`Snapshot`] that readers share. A write is a
+//! [`Transaction`]: one committer thread checks it, gives it a [`Revision`], makes it durable on a
+//! [`Backend`] together with the others that are waiting, and only then publishes it. Published
+//! [`Change`]s go to a bounded history and to the [`Dispatcher`], which routes them to watchers.
+
+pub mod backend;
+mod change;
+mod cluster;
+mod committer;
+mod dispatcher;
+mod guard;
+mod history;
+mod key;
+mod memo;
+mod metadata;
+mod object;
+mod queue;
+mod snapshot;
+mod store;
+#[cfg(test)]
+mod tests;
+mod transaction;
+
+pub use backend::{Backend, StorageError};
+pub use change::{Change, Scope};
+pub use cluster::{Cluster, Dependents};
+pub use dispatcher::{Dispatcher, Route, Sink, WatchError};
+pub use guard::{Entries, Guard};
+pub use history::{Expired, HistoryLimits};
+pub use key::{Key, Revision};
+pub use metadata::{Metadata, OwnerRef};
+pub use object::Object;
+pub use snapshot::{Census, Snapshot};
+pub use store::{Store, StoreOptions};
+pub use transaction::{Check, Rejection, Transaction, Write};

@@ -1,0 +1,202 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use insula_apis::json::Json;
+use insula_apis::time::Timestamp;
+use insula_apis::{ClusterId, Resource};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::memo::Memo;
+use crate::{Key, Metadata, Revision};
+
+const METADATA_KEY: &str = r#""metadata":"#;
+const VERSION_KEY: &str = r#"{"resourceVersion":""#;
+
+/// A stored object: finished JSON, with its metadata parsed beside it.
+///
+/// The JSON always reads `{"apiVersion":…,"kind":…,"metadata":{"resourceVersion":"…",…},…}`, so
+/// replies can leave out the type, cut out the metadata or change the version without parsing.
+pub struct Object {
+    cluster: ClusterId,
+    key: Key,
+    pub(crate) stamp: Stamp,
+    pub(crate) layout: Layout,
+    json: Box<[u8]>,
+    meta: Metadata,
+    pub(crate) memo: Memo,
+}
+
+/// What the commit adds to an object.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stamp {
+    pub created: Revision,
+    pub revision: Revision,
+    pub written_second: i64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    /// Where `"metadata"` starts.
+    pub body: u32,
+    /// Just past the metadata's closing brace.
+    pub metadata_end: u32,
+}
+
+fn push_json(json: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("JSON values serialise");
+}
+
+fn push_other_fields(json: &mut Vec<u8>, object: &Value, except: &[&str]) {
+    for (name, value) in object.entries().filter(|(name, _)| !except.contains(name)) {
+        json.push(b',');
+        push_json(json, name);
+        json.push(b':');
+        push_json(json, value);
+    }
+    json.push(b'}');
+}
+
+impl Object {
+    /// Serialises an object for a write. Fails if its metadata has fields of the wrong type.
+    pub fn new(cluster: ClusterId, resource: &Resource, value: &Value) -> serde_json::Result<Self> {
+        let meta = &value["metadata"];
+        let mut json = Vec::with_capacity(2048);
+        json.extend_from_slice(br#"{"apiVersion":"#);
+        push_json(&mut json, value["apiVersion"].text());
+        json.extend_from_slice(br#","kind":"#);
+        push_json(&mut json, value["kind"].text());
+        json.push(b',');
+        let body = json.len() as u32;
+        json.extend_from_slice(METADATA_KEY.as_bytes());
+        json.extend_from_slice(VERSION_KEY.as_bytes());
+        json.extend_from_slice(&Revision(0).digits());
+        json.push(b'"');
+        push_other_fields(&mut json, meta, &["resourceVersion"]);
+        let layout = Layout { body, metadata_end: json.len() as u32 };
+        push_other_fields(&mut json, value, &["apiVersion", "kind", "metadata"]);
+        Ok(Self {
+            cluster,
+            key: Key::new(resource, meta["namespace"].text(), meta["name"].text()),
+            stamp: Stamp::default(),
+            layout,
+            json: json.as_slice().into(),
+            meta: Metadata::deserialize(meta)?,
+            memo: Memo::default(),
+        })
+    }
+
+    /// Rebuilds an object that a backend stored; `None` if the parts do not fit together.
+    pub(crate) fn restore(
+        cluster: ClusterId,
+        key: Key,
+        stamp: Stamp,
+        layout: Layout,
+        json: Box<[u8]>,
+    ) -> Option<Self> {
+        let metadata = layout.body as usize + METADATA_KEY.len()..layout.metadata_end as usize;
+        let meta = serde_json::from_slice(json.get(metadata)?).ok()?;
+        Some(Self { cluster, key, stamp, layout, json, meta, memo: Memo::default() })
+    }
+
+    pub(crate) fn set_stamp(&mut self, stamp: Stamp) {
+        self.stamp = stamp;
+        let at = self.version_at();
+        self.json[at..at + Revision::DIGITS].copy_from_slice(&stamp.revision.digits());
+    }
+
+    /// This object under another revision, as the event of its deletion shows it.
+    pub fn seen_at(&self, revision: Revision) -> Self {
+        let (key, json) = (self.key.clone(), self.json.clone());
+        let mut copy = Self::restore(self.cluster, key, self.stamp, self.layout, json)
+            .expect("its parts fit together");
+        copy.set_stamp(Stamp { revision, ..self.stamp });
+        copy
+    }
+
+    fn version_at(&self) -> usize {
+        self.layout.body as usize + METADATA_KEY.len() + VERSION_KEY.len()
+    }
+
+    pub fn cluster(&self) -> ClusterId {
+        self.cluster
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    pub fn meta(&self) -> &Metadata {
+        &self.meta
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.stamp.revision
+    }
+
+    /// The revision that created it, which gives the true order of creation.
+    pub fn created(&self) -> Revision {
+        self.stamp.created
+    }
+
+    /// When it was last written, to the second.
+    pub fn written(&self) -> Timestamp {
+        Timestamp::from_second(self.stamp.written_second).unwrap_or_default()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.type_field(3)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.type_field(7)
+    }
+
+    fn type_field(&self, quotes_before: usize) -> &str {
+        let mut pieces = self.json[..self.layout.body as usize].split(|byte| *byte == b'"');
+        pieces.nth(quotes_before).and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
+    }
+
+    pub fn json(&self) -> &[u8] {
+        &self.json
+    }
+
+    /// The JSON without copying it.
+    pub fn bytes(self: Arc<Self>) -> Bytes {
+        struct Owner(Arc<Object>);
+        impl AsRef<[u8]> for Owner {
+            fn as_ref(&self) -> &[u8] {
+                &self.0.json
+            }
+        }
+        Bytes::from_owner(Owner(self))
+    }
+
+    /// The JSON after its type fields: `"metadata":{…},…}`.
+    pub fn body(&self) -> &[u8] {
+        &self.json[self.layout.body as usize..]
+    }
+
+    /// The member `"metadata":{…}`.
+    pub fn metadata_member(&self) -> &[u8] {
+        &self.json[self.layout.body as usize..self.layout.metadata_end as usize]
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_slice(&self.json).expect("stored objects are JSON of bounded depth")
+    }
+
+    /// Derives a `T` from this object once, and keeps it for as long as the object lives.
+    pub fn memo<T: Any + Send + Sync>(&self, derive: impl FnOnce(&Self) -> T) -> &T {
+        self.memo.get_or_init(|| derive(self))
+    }
+}
+
+/// Leaves out the content, which may be secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {} at {}", self.key, self.cluster, self.revision())
+    }
+}

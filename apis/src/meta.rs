@@ -9,7 +9,7 @@ use crate::{Cursor, FieldErrors, Problem};
 
 pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
-const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
+pub const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
 
 /// Checks the `metadata` of an object that is about to be stored.
 pub fn validate(meta: Cursor, rule: NameRule, errors: &mut FieldErrors) {

@@ -1,1 +1,18 @@
-//! Patches, server-side apply and field ownership.
+//! Patches, server-side apply and field ownership, with Kubernetes' results and errors.
+//!
+//! - `patch` has the three patches that know nothing of owners.
+//! - `fields` has sets of fields, and the walks over objects that make and use them.
+//! - `owners` keeps `metadata.managedFields` with those.
+
+mod fields;
+mod go;
+mod owners;
+mod patch;
+
+pub use owners::{
+    Manager, apply, apply_scale, keep_times_if_unchanged, record_scale, record_update,
+};
+pub use patch::{json_patch, merge_patch, strategic_merge_patch};
+
+/// How deep a result may nest. serde_json reads 127 levels, and `managedFields` and lists add some.
+const DEEPEST: usize = 120;

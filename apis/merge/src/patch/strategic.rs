@@ -1,0 +1,332 @@
+//! Strategic merge patch: a merge patch that merges some lists by key, and takes directives.
+
+use std::collections::HashSet;
+use std::mem::take;
+
+use insula_apis::ApiError;
+use insula_apis::json::Json;
+use insula_apis::schema::{Field, Schema};
+use serde_json::{Map, Value};
+
+use super::list_order::{MergeKey, Positions, mistyped};
+use super::merge::drop_null_entries;
+use super::{Effort, rejected};
+use crate::go;
+
+const DIRECTIVE: &str = "$patch";
+const RETAIN_KEYS: &str = "$retainKeys";
+const SET_ORDER: &str = "$setElementOrder";
+const DELETE_FROM: &str = "$deleteFromPrimitiveList";
+/// In list items visited.
+const MOST_EFFORT: usize = 2 << 20;
+
+type Entries = Map<String, Value>;
+
+/// Applies an `application/strategic-merge-patch+json` body to an object of a built-in kind.
+pub fn strategic_merge_patch(
+    schema: &Schema,
+    object: &mut Value,
+    patch: Value,
+) -> Result<(), ApiError> {
+    match patch {
+        Value::Object(patch) => {
+            Patcher(Effort(MOST_EFFORT)).map(schema, object.make_object(), patch)
+        }
+        Value::Null => Ok(()),
+        _ => Err(ApiError::bad_request(go::cannot_unmarshal(&patch, go::A_MAP))),
+    }
+}
+
+struct Patcher(Effort);
+
+impl Patcher {
+    fn map(
+        &mut self,
+        schema: &Schema,
+        map: &mut Entries,
+        mut patch: Entries,
+    ) -> Result<(), ApiError> {
+        match patch.get(DIRECTIVE).map(Json::text) {
+            None => {}
+            Some("replace") => {
+                patch.remove(DIRECTIVE);
+                *map = patch;
+                return Ok(());
+            }
+            Some("delete") => {
+                map.clear();
+                return Ok(());
+            }
+            Some(_) => return Err(unknown_directive(&patch.into())),
+        }
+        if let Some(retained) = patch.remove(RETAIN_KEYS) {
+            retain_keys(map, &patch, &retained)?;
+        }
+        let orders: Vec<_> =
+            patch.keys().filter(|key| key.starts_with(SET_ORDER)).cloned().collect();
+        for key in orders {
+            let order = list(patch.remove(&key).unwrap_or_default())?;
+            let name = subject(&key, SET_ORDER, "setElementOrder")?;
+            let items = patch.remove(name).map(list).transpose()?;
+            self.ordered_list(field(schema, name)?, map, items, &order)?;
+        }
+        for (key, value) in patch {
+            if key.starts_with(DELETE_FROM) {
+                self.delete_from(map, subject(&key, DELETE_FROM, "primitive")?, &value)?;
+            } else {
+                self.entry(schema, map, key, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(
+        &mut self,
+        schema: &Schema,
+        map: &mut Entries,
+        name: String,
+        patch: Value,
+    ) -> Result<(), ApiError> {
+        match (map.get_mut(&name), patch) {
+            (Some(Value::Object(inner)), Value::Object(patch)) => match field(schema, &name)? {
+                field if field.patch.replace => *inner = patch,
+                field => self.map(&field.schema, inner, patch)?,
+            },
+            (Some(Value::Array(items)), Value::Array(patch)) => {
+                self.list(field(schema, &name)?, items, patch)?;
+            }
+            (_, mut value) => {
+                drop_null_entries(&mut value);
+                if !value.is_null() && drop_directed(&mut value) {
+                    map.insert(name, value);
+                } else {
+                    map.remove(&name);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn delete_from(
+        &mut self,
+        map: &mut Entries,
+        name: &str,
+        doomed: &Value,
+    ) -> Result<(), ApiError> {
+        match (map.get_mut(name), doomed) {
+            (_, Value::Null) => drop(map.remove(name)),
+            (Some(Value::Array(items)), Value::Array(doomed)) => {
+                self.check_items(items, doomed)?;
+                let doomed: HashSet<_> = doomed.iter().collect();
+                items.retain(|item| !doomed.contains(item));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn ordered_list(
+        &mut self,
+        field: &Field,
+        map: &mut Entries,
+        patch: Option<Vec<Value>>,
+        order: &[Value],
+    ) -> Result<(), ApiError> {
+        let key = MergeKey(field.patch.merge_key.as_deref());
+        let original = map.remove(field.name.as_str()).map(list).transpose()?;
+        if original.is_none() && patch.is_none() {
+            return Ok(());
+        }
+        let patched = patch.as_deref().unwrap_or_default();
+        check_order(key, patched, order)?;
+        if self.check_items(original.as_deref().unwrap_or_default(), patched)?.is_none() {
+            return Err(ApiError::unclassified("no elements in any of the given slices"));
+        }
+        let (items, before) = match (original, patch) {
+            (Some(mut items), Some(patch)) => {
+                let before = self.list(field, &mut items, patch)?;
+                (items, before)
+            }
+            (Some(items), None) => {
+                let before = key.positions(&items);
+                (items, before)
+            }
+            (None, patch) => {
+                let mut items = patch.unwrap_or_default();
+                items.retain_mut(drop_directed);
+                (items, Positions::new())
+            }
+        };
+        order.iter().try_for_each(|item| key.of(item).map(drop))?;
+        let items = key.arrange(items, &key.positions(order), &before)?;
+        map.insert(field.name.to_string(), items.into());
+        Ok(())
+    }
+
+    /// Patches a list, and returns the former positions that `$setElementOrder` goes by.
+    fn list(
+        &mut self,
+        field: &Field,
+        items: &mut Vec<Value>,
+        mut patch: Vec<Value>,
+    ) -> Result<Positions, ApiError> {
+        let key = MergeKey(field.patch.merge_key.as_deref());
+        if !field.patch.merge {
+            return Ok(key.positions(&std::mem::replace(items, patch)));
+        }
+        let of_maps = self.check_items(items, &patch)?.is_some_and(Value::is_object);
+        if of_maps && key.0.is_none() {
+            let message = format_args!("cannot merge lists without merge key for {}", field.name);
+            return Err(ApiError::unclassified(message));
+        }
+        let former_count = items.len();
+        if obey_directives(key, items, &mut patch)? {
+            let before = key.positions(items);
+            let own = key.positions(&patch);
+            *items = key.arrange(patch, &Positions::new(), &own)?;
+            return Ok(before);
+        }
+        if !of_maps {
+            let mut seen = HashSet::new();
+            items.retain(|item| seen.insert(item.clone()));
+        }
+        let (wanted, before) = (key.positions(&patch), key.positions(items));
+        let mut current = before.clone();
+        let schema = field.schema.element.as_deref().unwrap_or(&field.schema);
+        for item in patch {
+            let at = *current.entry(key.of(&item)?.clone()).or_insert(items.len());
+            match (items.get_mut(at), item) {
+                (Some(Value::Object(map)), Value::Object(patch)) => self.map(schema, map, patch)?,
+                (Some(_), _) => {}
+                (None, item) => items.push(item),
+            }
+        }
+        *items = key.arrange(take(items), &wanted, &before)?;
+        // Upstream edits the list in place, so new items that fill the room left by deleted ones
+        // count as having been there.
+        current.retain(|_, at| *at < former_count);
+        Ok(current)
+    }
+
+    /// Returns one of the items, having checked that all are of one type other than lists.
+    fn check_items<'v>(
+        &mut self,
+        items: &'v [Value],
+        patch: &'v [Value],
+    ) -> Result<Option<&'v Value>, ApiError> {
+        self.0.spend(items.len())?;
+        let mut all = items.iter().chain(patch);
+        let Some(first) = all.next() else { return Ok(None) };
+        if first.is_array() {
+            return Err(rejected("lists of lists are not supported"));
+        }
+        if first.is_null() || all.any(|item| go::type_name(item) != go::type_name(first)) {
+            let (items, patch) = (go::plain(&items.into()), go::plain(&patch.into()));
+            let message = format_args!("list element types are not identical: [{items} {patch}]");
+            return Err(ApiError::unclassified(message));
+        }
+        Ok(Some(first))
+    }
+}
+
+/// Takes the directives out of a list's patch, deletes what they say, and tells whether the rest
+/// of the patch replaces the list.
+fn obey_directives(
+    key: MergeKey,
+    items: &mut Vec<Value>,
+    patch: &mut Vec<Value>,
+) -> Result<bool, ApiError> {
+    let (mut doomed, mut replaces) = (HashSet::new(), false);
+    for item in patch.extract_if(.., |item| item.get(DIRECTIVE).is_some()) {
+        match item[DIRECTIVE].text() {
+            "delete" => drop(doomed.insert(key.of(&item)?.clone())),
+            "replace" => replaces = true,
+            "merge" => {
+                return Err(ApiError::unclassified(
+                    "merging lists cannot yet be specified in the patch",
+                ));
+            }
+            _ => return Err(unknown_directive(&item)),
+        }
+    }
+    items.retain(|item| !key.of(item).is_ok_and(|identity| doomed.contains(identity)));
+    Ok(replaces)
+}
+
+fn retain_keys(map: &mut Entries, patch: &Entries, retained: &Value) -> Result<(), ApiError> {
+    let names: HashSet<_> = retained.items().iter().filter_map(Value::as_str).collect();
+    let allowed = |(key, value): (&String, &Value)| {
+        let is_directive = key.starts_with(DELETE_FROM) || key.starts_with(SET_ORDER);
+        value.is_null() || is_directive || names.contains(key.as_str())
+    };
+    if !retained.is_array() || !patch.iter().all(allowed) {
+        return Err(ApiError::bad_request("invalid patch format of retainKeys"));
+    }
+    map.retain(|name, _| names.contains(name.as_str()));
+    Ok(())
+}
+
+/// The items of a patch must appear in its `$setElementOrder`, in the same order.
+fn check_order(key: MergeKey, patch: &[Value], order: &[Value]) -> Result<(), ApiError> {
+    if order.is_empty() {
+        return Ok(());
+    }
+    let mut rest = order.iter();
+    for item in patch.iter().filter(|item| item[DIRECTIVE] != "delete") {
+        let found = match item.get(DIRECTIVE) {
+            Some(_) => rest.len() > 0,
+            None => {
+                let identity = key.of(item)?;
+                rest.any(|listed| key.of(listed).is_ok_and(|listed| listed == identity))
+            }
+        };
+        if !found {
+            let (patch, order) = (go::plain(&patch.into()), go::plain(&order.into()));
+            return Err(ApiError::unclassified(format_args!(
+                "The order in patch list:\n{patch}\n doesn't match {SET_ORDER} list:\n{order}\n"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Removes the maps that hold a `$patch` from a value that has nothing to merge with. False if
+/// the value is itself one.
+fn drop_directed(value: &mut Value) -> bool {
+    match value {
+        Value::Object(entries) if entries.contains_key(DIRECTIVE) => return false,
+        Value::Object(entries) => entries.retain(|_, value| drop_directed(value)),
+        Value::Array(items) => items.retain_mut(drop_directed),
+        _ => {}
+    }
+    true
+}
+
+/// The field that a key such as `$setElementOrder/ports` is about.
+fn subject<'k>(key: &'k str, directive: &str, list: &str) -> Result<&'k str, ApiError> {
+    let name = key.strip_prefix(directive).and_then(|rest| rest.strip_prefix('/'));
+    name.ok_or_else(|| ApiError::bad_request(format_args!("invalid patch format of {list} list")))
+}
+
+fn field<'s>(schema: &'s Schema, name: &str) -> Result<&'s Field, ApiError> {
+    schema.field(name).ok_or_else(|| {
+        ApiError::unclassified(match schema.element {
+            Some(_) => {
+                "merging an object in json but data type is not struct, instead is: map".into()
+            }
+            None => format!("unable to find api field in struct for the json field {name:?}"),
+        })
+    })
+}
+
+fn list(value: Value) -> Result<Vec<Value>, ApiError> {
+    match value {
+        Value::Array(items) => Ok(items),
+        other => Err(mistyped("[]interface {}", &other)),
+    }
+}
+
+fn unknown_directive(map: &Value) -> ApiError {
+    let (directive, map) = (go::plain(&map[DIRECTIVE]), go::plain(map));
+    ApiError::unclassified(format_args!("unknown patch type: {directive} in map: {map}"))
+}

@@ -70,6 +70,8 @@ pub struct Conduct {
     pub returns_deleted: bool,
     pub keeps_status_on_create: bool,
     pub refuses_delete_collection: bool,
+    /// A request rather than a stored object, as a Binding or a review is.
+    pub create_only: bool,
     /// A finalizer needs no domain.
     pub takes_any_finalizer: bool,
     /// A DELETE that names no policy orphans the dependents.
@@ -241,6 +243,22 @@ impl Kind {
 
     pub fn plural(&self) -> &str {
         self.resource.plural()
+    }
+
+    /// The verbs that the resource itself takes, in the order in which discovery lists them.
+    pub fn verbs(&self) -> &'static [&'static str] {
+        match self.conduct {
+            Conduct { create_only: true, .. } => &["create"],
+            Conduct { refuses_delete_collection: true, .. } => {
+                &["create", "delete", "get", "list", "patch", "update", "watch"]
+            }
+            Conduct { custom: true, .. } => {
+                &["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"]
+            }
+            _ => {
+                &["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"]
+            }
+        }
     }
 
     pub fn invalid(&self, name: &str, errors: &FieldErrors) -> ApiError {

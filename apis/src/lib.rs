@@ -5,7 +5,9 @@
 //! an [`ApiError`], which is a Kubernetes `Status`.
 
 pub mod cluster;
+pub mod condition;
 mod cursor;
+pub mod deletion;
 mod error;
 mod field_error;
 pub mod format;

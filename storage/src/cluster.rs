@@ -2,7 +2,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use insula_apis::Resource;
+use insula_apis::{ClusterId, Resource};
 use smol_str::SmolStr;
 
 use crate::{Entries, Key, Object};
@@ -65,6 +65,13 @@ impl Cluster {
             key.resource == first.resource
                 && (first.namespace.is_empty() || key.namespace == first.namespace)
         })
+    }
+
+    /// The id of the cluster that the Workspace with this name stands for.
+    pub fn child(&self, name: &str) -> Option<ClusterId> {
+        let workspace = self.get(&Key::new(&Resource::WORKSPACES, "", name))?;
+        *workspace
+            .memo(|workspace| ClusterId::parse(workspace.value()["spec"]["cluster"].as_str()?))
     }
 
     pub fn count(&self, resource: &Resource, namespace: &str) -> u64 {

@@ -39,8 +39,10 @@ struct Table {
     position: Revision,
     last_id: u64,
     /// Wildcard routes are under `None`, and so are routes for all resources.
-    routes: HashMap<Option<ClusterId>, BTreeMap<(Option<Resource>, u64), Destination>>,
+    routes: HashMap<Option<ClusterId>, Routes>,
 }
+
+type Routes = BTreeMap<(Option<Resource>, u64), Destination>;
 
 struct Destination {
     sink: Arc<dyn Sink>,

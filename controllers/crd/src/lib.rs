@@ -1,0 +1,125 @@
+//! Gives a CustomResourceDefinition the names that another one let go of, and deletes the objects
+//! of a deleted one.
+//!
+//! Names are first settled in the commit that writes a definition, so its kind is served at once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use insula_apis::{ApiError, Resource};
+use insula_controllers::sweep::{Progress, sweep};
+use insula_controllers::{
+    Controller, Event, Informer, MetadataEdit, Next, Queue, Selection, Workspace,
+};
+use insula_crd::naming::{self, CLEANUP_FINALIZER};
+use insula_storage::{Check, Cluster, Entries, Guard, Key, Object};
+
+/// Keeps accepted names unique within a workspace.
+pub struct NameGuard;
+
+impl Guard for NameGuard {
+    fn prepare(&self, object: &Object, entries: &mut Entries) {
+        if object.key().resource == Resource::CRDS {
+            entries.claims.extend(naming::claims(&object.value()).into_iter().map(Into::into));
+        }
+    }
+}
+
+/// Whether a definition other than `name` holds a claim.
+pub fn is_taken(view: &Cluster, name: &str, claim: &str) -> bool {
+    view.claimant(claim).is_some_and(|holder| holder.key().name != name)
+}
+
+pub struct Definitions {
+    _definitions: Informer,
+    /// Informers on the objects of the definitions that are being deleted.
+    emptying: BTreeMap<Resource, Informer>,
+}
+
+impl Definitions {
+    pub fn start(workspace: &Workspace) -> Self {
+        Self {
+            _definitions: workspace.inform(Selection::of(Resource::CRDS)),
+            emptying: BTreeMap::new(),
+        }
+    }
+}
+
+/// A definition is named after the resource that it defines.
+fn defined_by(definition: &Object) -> Resource {
+    definition.key().name.as_str().into()
+}
+
+impl Controller for Definitions {
+    type Key = Resource;
+    const NAME: &str = "crd";
+
+    fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Resource>) {
+        let object = event.object();
+        if object.key().resource != Resource::CRDS {
+            return queue.add(object.key().resource.clone());
+        }
+        let resource = defined_by(object);
+        if event.after().is_some_and(|it| it.meta().waits_for(CLEANUP_FINALIZER)) {
+            let objects = Selection::of(resource.clone()).changes_only();
+            self.emptying.entry(resource.clone()).or_insert_with(|| workspace.inform(objects));
+        } else {
+            self.emptying.remove(&resource);
+        }
+        let claims = |object: Option<&Arc<Object>>| object.map(|it| Entries::of(it).claims.clone());
+        if event.before().is_some() && claims(event.before()) != claims(event.after()) {
+            let others = workspace.view().list(&Resource::CRDS, "", None).map(|it| defined_by(it));
+            others.filter(|it| it.group() == resource.group()).for_each(|it| queue.add(it));
+        }
+        queue.add(resource);
+    }
+
+    async fn reconcile(
+        &self,
+        resource: &Resource,
+        workspace: &Workspace,
+    ) -> Result<Next, ApiError> {
+        let view = workspace.view();
+        let Some(definition) = view.get(&Key::new(&Resource::CRDS, "", resource.as_str())) else {
+            return Ok(Next::Never);
+        };
+        if definition.meta().waits_for(CLEANUP_FINALIZER) {
+            return empty(definition, workspace).await;
+        }
+        let mut value = definition.value();
+        let before = value["status"].clone();
+        naming::settle(
+            &mut value,
+            |claim| is_taken(view, resource.as_str(), claim),
+            workspace.now(),
+        );
+        if value["status"] != before {
+            workspace.client().update(definition, "status", value, Vec::new()).await?;
+        }
+        Ok(Next::Never)
+    }
+}
+
+async fn empty(definition: &Arc<Object>, workspace: &Workspace) -> Result<Next, ApiError> {
+    let (view, client, resource) = (workspace.view(), workspace.client(), defined_by(definition));
+    match sweep(workspace, || view.list(&resource, "", None)).await? {
+        Progress::Deleting => return Ok(Next::Now),
+        Progress::Waiting(_) => return Ok(Next::Never),
+        Progress::Empty => {}
+    }
+    // An owner of an unknown kind keeps its dependents, so they must be collected first.
+    let awaits_collection = |dependent: &Arc<Object>| {
+        let owners = dependent.meta().owners.iter();
+        let mut kinds =
+            owners.filter_map(|owner| client.find_kind(&owner.api_version, &owner.kind));
+        let has_namespace = !dependent.key().namespace.is_empty();
+        !dependent.meta().is_terminating()
+            && kinds.any(|kind| kind.resource == resource && (has_namespace || !kind.namespaced))
+    };
+    if view.owned().any(awaits_collection) {
+        return Ok(Next::Later);
+    }
+    let (edit, check) =
+        (MetadataEdit::DropFinalizer(CLEANUP_FINALIZER), Check::ResourceEmpty(resource));
+    client.edit(definition, edit, vec![check]).await.map(|()| Next::Never)
+}

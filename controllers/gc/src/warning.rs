@@ -1,0 +1,70 @@
+//! The event for an owner reference that crosses namespaces.
+
+use insula_apis::time;
+use insula_apis::{ApiError, Reason};
+use insula_controllers::Workspace;
+use insula_storage::{Key, Object, OwnerRef};
+use serde_json::json;
+
+use crate::Owner;
+
+const COMPONENT: &str = "garbage-collector-controller";
+
+/// Whether the reference fails only because its owner is not in the dependent's namespace.
+pub fn crosses_namespaces(workspace: &Workspace, reference: &OwnerRef, owner: &Owner) -> bool {
+    match owner {
+        Owner::Unreachable => true,
+        Owner::Gone(key) if !key.namespace.is_empty() => {
+            let view = workspace.view();
+            let mut namespaces = view.list(&insula_apis::Resource::NAMESPACES, "", None);
+            namespaces.any(|namespace| {
+                let elsewhere = Key { namespace: namespace.key().name.clone(), ..key.clone() };
+                view.get(&elsewhere).is_some_and(|found| found.meta().uid == reference.uid)
+            })
+        }
+        _ => false,
+    }
+}
+
+pub async fn report(
+    workspace: &Workspace,
+    dependent: &Object,
+    reference: &OwnerRef,
+) -> Result<(), ApiError> {
+    let (key, uid) = (dependent.key(), &dependent.meta().uid);
+    let OwnerRef { api_version, kind, name, uid: owner_uid, .. } = reference;
+    let namespace = key.namespace.as_str();
+    let now = time::format(workspace.now());
+    let event = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {
+            // One name for each dependent, so that judging it again adds no event.
+            "name": format!("invalid-owner.{uid}"),
+            "namespace": if namespace.is_empty() { "default" } else { namespace },
+        },
+        "involvedObject": {
+            "apiVersion": dependent.api_version(),
+            "kind": dependent.kind(),
+            "namespace": namespace,
+            "name": key.name,
+            "uid": uid,
+        },
+        "type": "Warning",
+        "reason": "OwnerRefInvalidNamespace",
+        "message": format!(
+            "ownerRef [{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {owner_uid}] \
+             does not exist in namespace {namespace:?}"
+        ),
+        "source": {"component": COMPONENT},
+        "reportingComponent": COMPONENT,
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    match workspace.client().create(event).await {
+        // A terminating namespace takes no events, and that must not hold up collection.
+        Err(error) if error.code() < 500 && !error.is(Reason::Conflict) => Ok(()),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,125 @@
+//! A workspace's view of the shared watch.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use insula_apis::Resource;
+use insula_storage::{Change, Cluster, Key, Object, Route, Sink};
+
+use crate::instance::Instance;
+
+/// An object that existed when the informer was opened, or a change since.
+///
+/// Objects are the store's own: [`Object::meta`] costs nothing, [`Object::value`] parses the whole.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Added(Arc<Object>),
+    Modified { before: Arc<Object>, after: Arc<Object> },
+    Deleted(Arc<Object>),
+}
+
+impl Event {
+    pub(crate) fn of(change: &Change) -> Self {
+        match (change.before.clone(), change.after.clone()) {
+            (Some(before), Some(after)) => Self::Modified { before, after },
+            (Some(before), None) => Self::Deleted(before),
+            (None, _) => Self::Added(change.object().clone()),
+        }
+    }
+
+    /// The newest state there is.
+    pub fn object(&self) -> &Arc<Object> {
+        match self {
+            Self::Added(object) | Self::Modified { after: object, .. } | Self::Deleted(object) => {
+                object
+            }
+        }
+    }
+
+    pub fn before(&self) -> Option<&Arc<Object>> {
+        match self {
+            Self::Added(_) => None,
+            Self::Modified { before, .. } | Self::Deleted(before) => Some(before),
+        }
+    }
+
+    pub fn after(&self) -> Option<&Arc<Object>> {
+        match self {
+            Self::Added(after) | Self::Modified { after, .. } => Some(after),
+            Self::Deleted(_) => None,
+        }
+    }
+}
+
+/// What an informer reports.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub(crate) resource: Option<Resource>,
+    pub(crate) existing: bool,
+    pub(crate) filter: fn(&Event) -> bool,
+}
+
+impl Selection {
+    pub fn of(resource: Resource) -> Self {
+        Self { resource: Some(resource), ..Self::all_kinds() }
+    }
+
+    /// Every kind, including those that are defined later.
+    pub fn all_kinds() -> Self {
+        Self { resource: None, existing: true, filter: |_| true }
+    }
+
+    /// Leaves out the objects that already exist.
+    pub fn changes_only(self) -> Self {
+        Self { existing: false, ..self }
+    }
+
+    /// Other events do not even wake the controller. The test runs as changes are published, so it
+    /// should look only at keys and metadata.
+    pub fn only(self, filter: fn(&Event) -> bool) -> Self {
+        Self { filter, ..self }
+    }
+}
+
+/// Events flow to the controller for as long as it keeps this.
+#[must_use]
+pub struct Informer {
+    /// Absent if the workspace was already gone.
+    pub(crate) _route: Option<Route>,
+}
+
+pub(crate) struct Feed {
+    pub instance: Arc<Instance>,
+    pub filter: fn(&Event) -> bool,
+}
+
+impl Sink for Feed {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        // A faulty filter must not take the committer down with it.
+        let wanted =
+            |event: &Event| catch_unwind(AssertUnwindSafe(|| (self.filter)(event))).unwrap_or(true);
+        self.instance.receive(changes.iter().map(|change| Event::of(change)).filter(wanted));
+    }
+}
+
+/// The existing objects that an informer has yet to report. It copies none of them.
+pub(crate) struct Listing {
+    pub view: Arc<Cluster>,
+    pub selection: Selection,
+    pub after: Option<Key>,
+}
+
+impl Listing {
+    /// Goes through the next `most` objects, and returns whether more may follow.
+    pub fn advance(&mut self, most: usize, events: &mut Vec<Event>) -> bool {
+        let after = self.after.as_ref();
+        let objects: Vec<_> = match &self.selection.resource {
+            Some(resource) => self.view.list(resource, "", after).take(most).collect(),
+            None => self.view.objects(after).take(most).collect(),
+        };
+        self.after = objects.last().map(|last| last.key().clone());
+        let added = objects.iter().map(|&object| Event::Added(object.clone()));
+        events.extend(added.filter(self.selection.filter));
+        objects.len() == most
+    }
+}

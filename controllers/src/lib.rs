@@ -1,0 +1,27 @@
+//! Runs each workspace's own controllers.
+//!
+//! The [`Runtime`] starts one instance of every registered [`Controller`] when a workspace appears
+//! and stops it when the workspace is gone. An instance opens [`Informer`]s, its workspace's views
+//! of the one shared watch, turns their [`Event`]s into keys, and reconciles those through a
+//! [`Client`]. While it has nothing to do it is a small value, without a task or a timer.
+
+mod client;
+mod clock;
+mod controller;
+mod driver;
+mod informer;
+mod instance;
+mod queue;
+mod runtime;
+pub mod sweep;
+#[cfg(test)]
+mod tests;
+mod workspace;
+
+pub use client::{Client, Clients, MetadataEdit, Served};
+pub use clock::{ManualClock, SystemClock};
+pub use controller::{Controller, Next};
+pub use informer::{Event, Informer, Selection};
+pub use queue::Queue;
+pub use runtime::{Activity, Environment, Runtime, RuntimeBuilder};
+pub use workspace::Workspace;

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use insula_apis::ClusterId;
+use insula_apis::time::Timestamp;
+use insula_storage::{Cluster, Key, Scope, Snapshot};
+
+use crate::informer::{Feed, Listing};
+use crate::instance::Instance;
+use crate::{Client, Event, Informer, Selection};
+
+/// All that a controller can reach during one turn.
+pub struct Workspace {
+    id: ClusterId,
+    view: Arc<Cluster>,
+    client: Box<dyn Client>,
+    state: Arc<Snapshot>,
+    instance: Arc<Instance>,
+}
+
+impl Workspace {
+    pub(crate) fn new(
+        id: ClusterId,
+        state: Arc<Snapshot>,
+        instance: Arc<Instance>,
+    ) -> Option<Self> {
+        let view = state.cluster(id)?.clone();
+        let client = instance.shared.environment.clients.scoped(id, view.clone());
+        Some(Self { id, view, client, state, instance })
+    }
+
+    pub fn id(&self) -> ClusterId {
+        self.id
+    }
+
+    /// The workspace's objects as they were when the turn began.
+    pub fn view(&self) -> &Cluster {
+        &self.view
+    }
+
+    pub fn client(&self) -> &dyn Client {
+        &*self.client
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.instance.shared.environment.clock.now()
+    }
+
+    /// The cluster of the Workspace object with this name, unless it is gone.
+    pub fn child(&self, name: &str) -> Option<Self> {
+        Self::new(self.view.child(name)?, self.state.clone(), self.instance.clone())
+    }
+
+    /// Reports the selected objects to this controller, then every change to them: none is missed
+    /// and none repeated. If the workspace has gone since this turn began, it reports only the
+    /// deletion of its LogicalCluster.
+    pub fn inform(&self, selection: Selection) -> Informer {
+        let scope = Scope { cluster: Some(self.id), resource: selection.resource.clone() };
+        let feed = Feed { instance: self.instance.clone(), filter: selection.filter };
+        let dispatcher = &self.instance.shared.environment.dispatcher;
+        let Ok((state, route)) = dispatcher.watch(scope, Arc::new(feed)) else {
+            let last_object = self.view.get(&Key::LOGICAL_CLUSTER).cloned();
+            self.instance.receive(last_object.map(Event::Deleted).into_iter());
+            return Informer { _route: None };
+        };
+        if let Some(view) = state.cluster(self.id).filter(|_| selection.existing) {
+            self.instance.list(Listing { view: view.clone(), selection, after: None });
+        }
+        Informer { _route: Some(route) }
+    }
+}

@@ -1,0 +1,61 @@
+//! The deleted workspace's own side.
+
+use insula_apis::cluster::CONTENT_FINALIZER;
+use insula_apis::condition::Condition;
+use insula_apis::{ApiError, Resource};
+use insula_controllers::sweep::{Progress, Remainder, sweep};
+use insula_controllers::{MetadataEdit, Next, Workspace};
+use insula_storage::{Check, Cluster, Key};
+
+/// These stay until the end, so that the holders of finalizers keep their access.
+const GRANTS: [Resource; 2] = [
+    Resource::of("clusterroles.rbac.authorization.k8s.io"),
+    Resource::of("clusterrolebindings.rbac.authorization.k8s.io"),
+];
+
+/// Namespaces take their content with them, so only cluster-scoped resources are swept at first.
+fn goes_first(view: &Cluster, resource: &Resource) -> bool {
+    let mut objects = view.list(resource, "", None);
+    objects.next().is_some_and(|it| it.key().namespace.is_empty()) && !GRANTS.contains(resource)
+}
+
+pub async fn advance(workspace: &Workspace) -> Result<Next, ApiError> {
+    let view = workspace.view();
+    let cluster =
+        view.get(&Key::LOGICAL_CLUSTER).filter(|it| it.meta().waits_for(CONTENT_FINALIZER));
+    let Some(cluster) = cluster else { return Ok(Next::Never) };
+    let resources = view.resources("").map(|(resource, _)| resource);
+    let (first, last): (Vec<_>, Vec<_>) = resources
+        .filter(|it| *it != Resource::LOGICAL_CLUSTERS)
+        .partition(|it| goes_first(view, it));
+    let stage = if first.is_empty() { last } else { first };
+    let content = || stage.iter().flat_map(|resource| view.list(resource, "", None));
+    match sweep(workspace, content).await? {
+        Progress::Deleting => return Ok(Next::Now),
+        Progress::Empty => {
+            let edit = MetadataEdit::DropFinalizer(CONTENT_FINALIZER);
+            workspace.client().edit(cluster, edit, vec![Check::ClusterEmpty]).await?;
+        }
+        Progress::Waiting(_) => {
+            let Some(message) = holdup(view) else { return Ok(Next::Never) };
+            let mut value = cluster.value();
+            let (kind, reason) = (crate::CONTENT_DELETED, "SomeResourcesRemain");
+            Condition { kind, holds: false, reason, message: &message }
+                .set_on(&mut value, workspace.now());
+            workspace.client().update(cluster, "status", value, Vec::new()).await?;
+        }
+    }
+    Ok(Next::Never)
+}
+
+/// What is waiting for finalizers, if anything is. Emptying namespaces alone is no news.
+fn holdup(view: &Cluster) -> Option<String> {
+    let held = view.objects(None).filter(|object| {
+        let meta = object.meta();
+        meta.is_terminating()
+            && !meta.finalizers.is_empty()
+            && *object.key() != Key::LOGICAL_CLUSTER
+    });
+    let remainder = Remainder::of(held);
+    Some(format!("{}; {}", remainder.resources()?, remainder.finalizers("workspace")?))
+}

@@ -5,6 +5,7 @@
 //! an [`ApiError`], which is a Kubernetes `Status`.
 
 pub mod cluster;
+pub mod codec;
 pub mod condition;
 mod cursor;
 pub mod deletion;

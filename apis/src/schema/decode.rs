@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use super::scalar::{self, Refusal};
 use super::trail::{Findings, Trail};
 use super::{Field, Schema, Type, object_meta};
+use crate::codec::{MAX_DEPTH, TOO_DEEP};
 
 /// No object of a storable size needs more, and a list of `{}` could otherwise fill the memory.
 const MOST_ZERO_VALUES: usize = 200_000;
@@ -83,7 +84,7 @@ impl Field {
     }
 
     /// Whether a decoded value is the same as none.
-    fn is_unset(&self, value: &Value) -> bool {
+    pub(crate) fn is_unset(&self, value: &Value) -> bool {
         match value {
             Value::Null => true,
             _ if self.go.pointer || self.schema.is_struct() => false,
@@ -167,8 +168,28 @@ fn retain(
     failure.map_or(Ok(()), Err)
 }
 
+/// Refuses what could be stored but never parsed again. A patch can build such a value.
+fn check_readable(value: &Value, depth: usize) -> Result<(), &'static str> {
+    // Managed fields mirror the rest of an object, this many levels further down.
+    const MIRROR: usize = 5;
+    match value {
+        Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => Err(TOO_DEEP),
+        Value::Array(items) => items.iter().try_for_each(|item| check_readable(item, depth + 1)),
+        Value::Object(entries) => entries.iter().try_for_each(|(key, entry)| match key.as_str() {
+            // serde_json takes such a key for an instruction to itself.
+            key if key.starts_with("$serde_json::") => {
+                Err("a key may not start with $serde_json::")
+            }
+            key if depth == 0 && key != "metadata" => check_readable(entry, 1 + MIRROR),
+            _ => check_readable(entry, depth + 1),
+        }),
+        _ => Ok(()),
+    }
+}
+
 impl Decoder {
     fn run(mut self, schema: &Schema, value: &mut Value) -> Result<Vec<String>, String> {
+        check_readable(value, 0)?;
         let outcome = match schema.go {
             Some(_) => self.element(schema, value, &Trail::Root),
             None => self.prune(schema, value, &Trail::Root, false),
@@ -180,7 +201,11 @@ impl Decoder {
     fn element(&mut self, schema: &Schema, value: &mut Value, trail: &Trail) -> Outcome {
         if value.is_null() && self.whole {
             self.count_zero_value()?;
-            *value = schema.zero_value();
+            *value = if schema.kind == Type::Array {
+                Value::Array(Vec::new())
+            } else {
+                schema.zero_value()
+            };
         }
         self.typed(schema, value, trail)
     }

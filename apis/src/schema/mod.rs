@@ -15,6 +15,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use smol_str::SmolStr;
 
+pub(crate) use scalar::{number, rfc3339, shorten_numbers};
 pub use table::{builtin, object_meta};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -53,7 +53,7 @@ pub(crate) fn number(float: f64) -> Value {
 }
 
 /// Turns each `1.0` into `1`, as a trip through Go would.
-pub(super) fn shorten_numbers(value: &mut Value) {
+pub(crate) fn shorten_numbers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(shorten_numbers),
         Value::Object(entries) => entries.values_mut().for_each(shorten_numbers),

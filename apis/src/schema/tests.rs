@@ -144,3 +144,12 @@ fn a_small_body_cannot_decode_to_a_huge_object() {
     let sent = json!({"spec": {"containers": vec![json!({}); 100_001]}});
     assert_eq!(decoded("Pod", sent).unwrap_err(), "the object has too many empty values");
 }
+
+#[test]
+fn what_could_not_be_read_back_is_refused() {
+    let decode = |data| Schema::default().decode(&mut json!({"data": data}));
+    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+    assert_eq!(decode(nested(119)), Ok(vec![]));
+    assert_eq!(decode(nested(120)).unwrap_err(), "exceeded max depth");
+    assert!(decode(json!({"$serde_json::private::RawValue": 1})).unwrap_err().contains("a key"));
+}

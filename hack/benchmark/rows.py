@@ -1,0 +1,44 @@
+"""The rows of the benchmark, in the order in which they run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmark import lifecycle, requests, watch
+from benchmark.trial import Sample, Trial
+
+RATE = "/s"
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    unit: str
+    measure: Callable[[Trial], Sample]
+    has_reference: bool = True
+
+    def advantage(self, ours: float, theirs: float) -> float:
+        """How many times better our figure is: rates are better high, costs low."""
+        better, worse = (ours, theirs) if self.unit == RATE else (theirs, ours)
+        return better / worse if worse else float("inf")
+
+
+ROWS = {
+    "create": Row("create", RATE, requests.create),
+    "quota": Row("create under a quota", RATE, requests.create_under_quota),
+    "get": Row("get", RATE, requests.get),
+    "list": Row(f"list {requests.LISTED_OBJECTS:,} objects, 4 connections", RATE, requests.list_from_cache),
+    "apply": Row(f"server-side apply over {requests.OBJECTS:,} objects", RATE, requests.apply),
+    "patch": Row(f"merge patch over {requests.OBJECTS:,} objects", RATE, requests.merge_patch),
+    "cel": Row("create a custom resource with a CEL rule", RATE, requests.create_custom_resource),
+    "watch": Row(f"server CPU per event, {watch.WATCHERS} watchers", " µs", watch.fan_out),
+    "cascade": Row(f"cascade over {lifecycle.DEPENDENTS:,} dependents", RATE, lifecycle.cascade),
+    "start": Row("start to ready", " ms", lifecycle.start),
+    "memory": Row("memory, empty", " MB", lifecycle.memory_when_empty),
+    "workspaces": Row("create a workspace", RATE, requests.create_workspaces, has_reference=False),
+    "workspace-memory": Row(
+        f"memory per idle workspace, at {lifecycle.IDLE_WORKSPACES:,}",
+        " KiB",
+        lifecycle.memory_per_workspace,
+        has_reference=False,
+    ),
+}

@@ -1,0 +1,92 @@
+"""Throwaway servers on loopback, each in a temporary folder that goes when it stops."""
+
+import os
+import random
+import select
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.client import Client, Failure
+from harness.tools import REFERENCE_CLUSTER, output_of
+
+START_TIMEOUT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Server:
+    client: Client
+    pids: list[int]
+    """Every process of the control plane; the one that serves the API comes first."""
+    start_seconds: float
+
+    def api_cpu_seconds(self) -> float:
+        """User and system time of the process that serves the API."""
+        after_name = Path(f"/proc/{self.pids[0]}/stat").read_text().rpartition(")")[2].split()
+        return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in self.pids)
+        return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+@contextmanager
+def insula(binary: Path) -> Iterator[Server]:
+    """insula with its default settings; the client addresses the workspace `root`."""
+    if not os.access(binary, os.X_OK):
+        raise Failure(f"{binary} is not an executable; build it with cargo first")
+    with tempfile.TemporaryDirectory(prefix="insula-") as folder, Path(folder, "log").open("w+") as log:
+        command = [str(binary), "start", "--data-dir", f"{folder}/data", "--listen", "127.0.0.1:0"]
+        began = time.monotonic()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+            try:
+                assert process.stdout
+                spoke, _, _ = select.select([process.stdout], [], [], START_TIMEOUT_SECONDS)
+                line = process.stdout.readline() if spoke else ""
+                elapsed = time.monotonic() - began
+                if not line.startswith("ready "):
+                    raise Failure(f"insula did not become ready: {line}{_end_of(log.name)}")
+                kubeconfig = Path(line.rstrip("\n").split(" ", 2)[2])
+                yield Server(Client.from_kubeconfig(kubeconfig), [process.pid], elapsed)
+            finally:
+                stopped_early = process.poll()
+                process.kill()
+                if stopped_early is not None:
+                    raise Failure(f"insula exited with {stopped_early}: {_end_of(log.name)}")
+
+
+@contextmanager
+def reference() -> Iterator[Server]:
+    """Upstream's etcd, kube-apiserver and kube-controller-manager, with the controllers at work."""
+    with tempfile.TemporaryDirectory(prefix="reference-") as folder:
+        try:
+            client = Client.from_kubeconfig(Path(output_of(REFERENCE_CLUSTER, "up", folder, str(_free_ports(3)))))
+            files = [Path(folder, f"{name}.pid") for name in ("apiserver", "etcd", "controllers")]
+            # The script starts etcd first, and the controllers as soon as the API is ready.
+            elapsed = files[2].stat().st_mtime - files[1].stat().st_mtime
+            client.await_found("/api/v1/namespaces/default/serviceaccounts/default")
+            yield Server(client, [int(file.read_text()) for file in files], elapsed)
+        finally:
+            output_of(REFERENCE_CLUSTER, "down", folder)
+
+
+def _end_of(log: str) -> str:
+    return Path(log).read_text(errors="replace")[-2000:]
+
+
+def _free_ports(count: int) -> int:
+    """The first of `count` free ports in a row, below the range that outgoing connections draw from."""
+    for first in random.sample(range(20000, 30000), 100):
+        with ExitStack() as sockets:
+            try:
+                for port in range(first, first + count):
+                    sockets.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            return first
+    raise Failure("found no free ports")

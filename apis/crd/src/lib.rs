@@ -9,6 +9,8 @@ mod definition;
 mod jsonpath;
 mod keyword;
 pub mod naming;
+#[cfg(test)]
+mod testing;
 mod tree;
 
 pub use custom::compile;

@@ -122,3 +122,50 @@ fn set_condition(
         condition.set(field, value);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use insula_apis::time::SignedDuration;
+
+    use super::*;
+    use crate::crd_kind;
+    use crate::testing::{NOW, definition, write};
+
+    fn created() -> Value {
+        write(&crd_kind(), definition(json!({"type": "string"})), None, "").unwrap()
+    }
+
+    fn reasons(crd: &Value) -> Vec<&str> {
+        crd.at("status.conditions").items().iter().map(|it| it["reason"].text()).collect()
+    }
+
+    #[test]
+    fn a_conflict_holds_a_definition_back_until_the_name_is_free() {
+        let (mut crd, kind) = (created(), kind_claim("example.com", "Widget"));
+        settle(&mut crd, |claim| claim == kind, NOW);
+        assert_eq!(reasons(&crd), ["KindConflict", "NotAccepted"]);
+        assert!(!is_established(&crd) && !claims(&crd).contains(&kind));
+        assert!(claims(&crd).contains(&resource_claim("example.com", "widgets")));
+
+        settle(&mut crd, |_| false, NOW);
+        assert_eq!(reasons(&crd), ["NoConflicts", "InitialNamesAccepted"]);
+        assert!(is_established(&crd) && claims(&crd).contains(&kind));
+
+        let settled = crd.clone();
+        settle(&mut crd, |_| false, NOW + SignedDuration::from_hours(1));
+        assert_eq!(crd, settled);
+    }
+
+    #[test]
+    fn a_later_conflict_leaves_a_kind_served_under_its_old_names() {
+        let mut crd = created();
+        settle(&mut crd, |_| false, NOW);
+        let held = claims(&crd);
+        crd.set("spec.names.shortNames", json!(["w", "wi"]));
+        settle(&mut crd, |claim| claim == resource_claim("example.com", "w"), NOW);
+        mark_terminating(&mut crd, NOW);
+        let expected = ["ShortNamesConflict", "InitialNamesAccepted", "InstanceDeletionPending"];
+        assert_eq!(reasons(&crd), expected);
+        assert_eq!(claims(&crd), held);
+    }
+}

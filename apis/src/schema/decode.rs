@@ -304,13 +304,22 @@ impl Decoder {
         if schema.go.is_some() {
             return self.typed(schema, value, trail);
         }
-        let preserving = preserving || schema.preserves_unknown_fields || schema.kind == Type::Any;
+        let preserving = preserving || schema.preserves_unknown_fields;
         match (value, &schema.element) {
             (Value::Object(entries), _) => retain(entries, |key, value| {
                 let trail = Trail::Key(trail, key);
                 match (key, schema.entry(key)) {
-                    ("apiVersion" | "kind", _) if schema.embedded_resource => {}
+                    ("apiVersion" | "kind", _) if schema.embedded_resource => {
+                        if self.whole && !value.is_string() {
+                            let message =
+                                format!("{trail}: Invalid value: {value}: must be a string");
+                            return Err(Failure::Invalid(message).into());
+                        }
+                    }
                     ("metadata", _) if schema.embedded_resource => {
+                        if self.whole && value.is_null() {
+                            *value = Value::Object(Map::new());
+                        }
                         self.typed(&object_meta(), value, &trail)?;
                     }
                     (_, Some(entry)) => self.prune(entry, value, &trail, false)?,
@@ -322,8 +331,10 @@ impl Decoder {
                 }
                 Ok(true)
             }),
-            (Value::Array(items), Some(element)) => {
+            (Value::Array(items), element) => {
+                let unnamed = Schema::default();
                 items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                    let element = element.as_deref().unwrap_or(&unnamed);
                     self.prune(element, item, &Trail::Index(trail, index), preserving)
                 })
             }

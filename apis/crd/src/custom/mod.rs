@@ -3,6 +3,8 @@
 mod columns;
 mod rules;
 mod scale;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -10,6 +10,8 @@ mod keywords;
 mod schema;
 mod spec;
 mod structural;
+#[cfg(test)]
+mod tests;
 mod versions;
 
 use std::collections::HashSet;

@@ -1,6 +1,8 @@
 //! JSONPath in kubectl's dialect, as printer columns use it.
 
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 

@@ -46,15 +46,21 @@ impl NumberLimits {
         any.then_some(Self { multiple_of, minimum, maximum })
     }
 
+    /// The `multipleOf`, if it is one that nothing can meet. Against an integer, any below 1 is.
+    pub fn bad_factor(&self, number: &Number) -> Option<f64> {
+        let factor = self.multiple_of.map(|it| if number.is_i64() { it.trunc() } else { it });
+        factor.filter(|factor| *factor <= 0.0)
+    }
+
     /// Calls `refuse` with each thing that the number should be and is not.
     pub fn check(&self, number: &Number, mut refuse: impl FnMut(Arguments)) {
         let (integer, float) = (number.as_i64(), number.as_f64().unwrap_or_default());
         let text =
             |limit: f64| integer.map_or_else(|| float_text(limit), |_| (limit as i64).to_string());
-        if let Some(factor) = self.multiple_of {
+        if let Some(factor) = self.multiple_of.filter(|_| self.bad_factor(number).is_none()) {
             let divides = match integer {
-                Some(integer) => factor >= 1.0 && integer % factor as i64 == 0,
-                None if factor < 1.0 => factor > 0.0 && is_whole(1.0 / factor * float),
+                Some(integer) => integer % factor as i64 == 0,
+                None if factor < 1.0 => is_whole(1.0 / factor * float),
                 None => is_whole(float / factor),
             };
             if !divides {

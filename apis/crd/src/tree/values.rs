@@ -6,7 +6,7 @@ use std::fmt::{Arguments, Display};
 use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::{Map, Value};
 
-use super::numbers::is_whole;
+use super::numbers::{NumberLimits, is_whole};
 use super::{Choices, JsonType, Junctors, NO_FIELD, Node, TYPE_NAMES};
 
 /// Branches multiply the size of a schema by that of an object, so the work has a limit. A step is
@@ -91,7 +91,7 @@ impl Walk<'_> {
             Value::Array(items) => 6 + self.check_list(node, at, items.len(), old),
             Value::Number(number) => {
                 if let Some(limits) = &node.number {
-                    limits.check(number, |be| self.invalid(at, number, format_args!("be {be}")));
+                    self.check_number(limits, at, number);
                 }
                 6
             }
@@ -157,6 +157,17 @@ impl Walk<'_> {
             self.mistyped(at, format, text);
         }
         1
+    }
+
+    fn check_number(&mut self, limits: &NumberLimits, at: Cursor, number: &serde_json::Number) {
+        if let Some(factor) = limits.bad_factor(number)
+            && let Some(field) = self.fail(at)
+        {
+            let detail =
+                format_args!("factor MultipleOf declared for {at} must be positive: {factor}");
+            self.errors.add_with(Problem::Invalid, field, factor as i64, detail);
+        }
+        limits.check(number, |be| self.invalid(at, number, format_args!("be {be}")));
     }
 
     fn check_choice(&mut self, choices: &Choices, at: Cursor) {

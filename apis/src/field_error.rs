@@ -1,6 +1,7 @@
 //! What validation finds, worded as Kubernetes words it.
 
 use std::fmt::{self, Display};
+use std::io;
 
 use serde::Serialize;
 
@@ -98,7 +99,12 @@ impl FieldErrors {
         value: impl Serialize,
         detail: impl Display,
     ) {
-        self.push(problem, field, || serde_json::to_string(&value).ok(), detail);
+        self.push(
+            problem,
+            field,
+            || Some(clipped(|out| serde_json::to_writer(out, &value).is_ok())),
+            detail,
+        );
     }
 
     fn push(
@@ -109,7 +115,7 @@ impl FieldErrors {
         detail: impl Display,
     ) {
         if !self.is_full() {
-            let (field, detail) = (field.to_string(), detail.to_string());
+            let (field, detail) = (clip(field), clip(detail));
             self.0.push(FieldError { problem, field, value: value(), detail });
         }
     }
@@ -173,6 +179,17 @@ impl FieldErrors {
             None => self.add_with(problem, at, "", detail),
         }
     }
+}
+
+/// What `write` writes, cut short so that many errors about one huge value stay small.
+fn clipped(write: impl FnOnce(&mut dyn io::Write) -> bool) -> String {
+    let mut buffer = io::Cursor::new([0; 16 << 10]);
+    let ending = if write(&mut buffer) { "" } else { "..." };
+    String::from_utf8_lossy(&buffer.get_ref()[..buffer.position() as usize]).into_owned() + ending
+}
+
+fn clip(text: impl Display) -> String {
+    clipped(|out| write!(out, "{text}").is_ok())
 }
 
 impl Display for FieldErrors {

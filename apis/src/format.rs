@@ -1,6 +1,6 @@
 //! The string formats of OpenAPI schemas, each as strict or as lax as Kubernetes has it.
 
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -116,7 +116,10 @@ fn is_email(text: &str) -> bool {
         let mailbox = format!(r"({address}|{name}<{address}>){gap}(\(.*\){gap})*");
         Regex::new(&format!("^({mailbox}|{name}:{mailbox};{gap})$")).expect("it is a constant")
     });
-    MAILBOX.is_match(text)
+    let literal =
+        text.rsplit_once('@').and_then(|(_, domain)| domain.trim_start().strip_prefix('['));
+    let address = literal.and_then(|literal| literal.split(']').next());
+    MAILBOX.is_match(text) && address.is_none_or(|address| address.parse::<IpAddr>().is_ok())
 }
 
 pub fn is_uuid(text: &str) -> bool {

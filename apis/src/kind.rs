@@ -9,6 +9,8 @@
 //! 4. Validate the metadata, then [`Rules::validate`] and [`Rules::warnings`].
 //! 5. [`Rules::to_stored`], and commit.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
@@ -203,6 +205,18 @@ pub fn scalar_text(value: &Value) -> String {
 /// Splits an `apiVersion` into group and version.
 pub fn group_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+/// Orders versions by preference: stable over beta over alpha over any other name, then by number.
+pub fn version_rank(version: &str) -> impl Ord {
+    let numbered = || {
+        let rest = version.strip_prefix('v')?;
+        let staged = |(stage, word)| Some((stage, rest.split_once(word)?));
+        let (stage, (major, minor)) =
+            [(0, "alpha"), (1, "beta")].into_iter().find_map(staged).unwrap_or((2, (rest, "0")));
+        Some((stage, major.parse::<u64>().ok()?, minor.parse::<u64>().ok()?))
+    };
+    (numbered(), Reverse(version))
 }
 
 impl Kind {

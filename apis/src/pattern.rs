@@ -222,7 +222,7 @@ impl<'a> Reader<'a> {
         negated ^= braced && self.eat("^");
         let most = if braced { usize::MAX } else { 1 };
         let name = self.take_while(most, |byte| byte.is_ascii_alphabetic() || byte == b'_');
-        if braced && !self.eat("}") || !name.starts_with(|c: char| c.is_ascii_uppercase()) {
+        if braced && !self.eat("}") || name.is_empty() {
             return self.refuse("invalid character class range", start);
         }
         self.out.extend([if negated { r"\P{" } else { r"\p{" }, name, "}"]);
@@ -266,8 +266,9 @@ impl<'a> Reader<'a> {
         loop {
             let item = self.rest;
             let posix = item.strip_prefix("[:").and_then(|rest| {
-                let name = rest.find(|c: char| !c.is_ascii_alphabetic() && c != '^')?;
-                Some((&rest[..name], rest[name..].strip_prefix(":]")?))
+                // The search is kept short, since it starts anew at every `[:`.
+                let end = rest.as_bytes().windows(2).take(64).position(|pair| pair == b":]")?;
+                Some((&rest[..end], &rest[end + 2..]))
             });
             if let Some((name, rest)) = posix {
                 self.rest = rest;

@@ -74,7 +74,13 @@ impl<'a> Url<'a> {
 
 fn check_host(host: &str) -> Result<(), String> {
     let port = match host.strip_prefix('[') {
-        Some(rest) => rest.rsplit_once(']').ok_or("missing ']' in host")?.1,
+        Some(rest) => {
+            let (address, port) = rest.rsplit_once(']').ok_or("missing ']' in host")?;
+            let unzoned = address.split_once("%25").map_or(address, |(unzoned, _)| unzoned);
+            unzoned.parse::<std::net::Ipv6Addr>().map_err(|_| "invalid IP-literal")?;
+            port
+        }
+        None if host.contains('[') => return Err("invalid IP-literal".into()),
         None => host.rfind(':').map_or("", |colon| &host[colon..]),
     };
     let digits = port.strip_prefix(':').filter(|digits| digits.bytes().all(|b| b.is_ascii_digit()));

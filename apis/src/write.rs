@@ -71,9 +71,11 @@ impl Kind {
             let known =
                 |old: &Value| old.at("metadata.finalizers").items().contains(finalizer.value);
             if self.conduct.custom && !write.old.is_some_and(known) {
+                let path =
+                    if finalizer.text().contains('.') { " including a path (/)" } else { "" };
                 warnings.push(format!(
-                    "metadata.finalizers: {}: prefer a domain-qualified finalizer name to avoid \
-                     accidental conflicts with other finalizer writers",
+                    "metadata.finalizers: {}: prefer a domain-qualified finalizer name{path} to \
+                     avoid accidental conflicts with other finalizer writers",
                     finalizer.value
                 ));
             } else if !self.conduct.custom && !self.conduct.takes_any_finalizer {

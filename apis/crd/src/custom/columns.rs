@@ -51,6 +51,11 @@ fn cell(column_type: &str, value: &Value, now: Timestamp) -> Option<Value> {
     Some(match (column_type, value) {
         ("string", Value::Null) => "<no value>".into(),
         ("string", _) if value.is_f64() => float_text(value.as_f64()?).into(),
+        // Go escapes these three in the JSON it writes.
+        ("string", Value::Array(_) | Value::Object(_)) => {
+            let json = value.to_string();
+            json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into()
+        }
         ("string", _) => scalar_text(value).into(),
         ("integer", _) => value.as_i64().or(value.as_f64().map(|float| float as i64))?.into(),
         ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => value.clone(),

@@ -6,11 +6,10 @@ mod scale;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use insula_apis::json::Json;
-use insula_apis::kind::Conduct;
+use insula_apis::kind::{Conduct, version_rank};
 use insula_apis::schema::SchemaRef;
 use insula_apis::{Cursor, FieldErrors, Kind};
 use serde_json::Value;
@@ -65,9 +64,10 @@ pub fn compile(spec: &Value) -> Result<Vec<Kind>, FieldErrors> {
     let kind = named["kind"].text();
     let newest = (declared.iter())
         .filter(|version| version["served"].flag() && !version["deprecated"].flag())
-        .max_by_key(|version| rank(version["name"].text()));
+        .max_by_key(|version| version_rank(version["name"].text()));
     let deprecation = |version: &Value| {
-        let newer = newest.filter(|it| rank(it["name"].text()) > rank(version["name"].text()));
+        let newer = newest
+            .filter(|it| version_rank(it["name"].text()) > version_rank(version["name"].text()));
         let advice = newer.map(|newer| format!("; use {} {kind}", api_version(newer)));
         format!("{} {kind} is deprecated{}", api_version(version), advice.unwrap_or_default())
     };
@@ -78,6 +78,7 @@ pub fn compile(spec: &Value) -> Result<Vec<Kind>, FieldErrors> {
         let rules = CustomRules {
             schema,
             versions: versions.clone(),
+            kind: kind.into(),
             has_status,
             scale: scale.clone(),
             table: Table::new(version["additionalPrinterColumns"].items()),
@@ -109,16 +110,4 @@ pub fn compile(spec: &Value) -> Result<Vec<Kind>, FieldErrors> {
         }
     });
     Ok(kinds.collect())
-}
-
-/// Orders versions by preference: stable over beta over alpha over any other name, then by number.
-fn rank(version: &str) -> impl Ord {
-    let numbered = || {
-        let rest = version.strip_prefix('v')?;
-        let staged = |(stage, word)| Some((stage, rest.split_once(word)?));
-        let (stage, (major, minor)) =
-            [(0, "alpha"), (1, "beta")].into_iter().find_map(staged).unwrap_or((2, (rest, "0")));
-        Some((stage, major.parse::<u64>().ok()?, minor.parse::<u64>().ok()?))
-    };
-    (numbered(), Reverse(version))
 }

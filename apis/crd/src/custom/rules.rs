@@ -7,6 +7,7 @@ use insula_apis::kind::{Column, Scale};
 use insula_apis::time::Timestamp;
 use insula_apis::{Cursor, FieldErrors, Rules, Write};
 use serde_json::Value;
+use smol_str::SmolStr;
 
 use super::columns::Table;
 use super::{Compiled, Versions, scale};
@@ -14,6 +15,7 @@ use super::{Compiled, Versions, scale};
 pub struct CustomRules {
     pub(super) schema: Arc<Compiled>,
     pub(super) versions: Arc<Versions>,
+    pub kind: SmolStr,
     pub has_status: bool,
     pub scale: Option<Scale>,
     pub table: Table,
@@ -55,11 +57,15 @@ impl Rules for CustomRules {
     }
 
     fn validate(&self, object: &Value, write: &Write, errors: &mut FieldErrors) {
+        if object["kind"].as_str().is_some_and(|kind| kind != self.kind) {
+            let stated = Cursor::named("kind", &object["kind"]);
+            return errors.invalid(stated, format_args!("must be {}", self.kind));
+        }
         let (tree, status_only) = (&self.schema.tree, write.subresource == "status");
         if !status_only {
-            tree.validate("", object, write.old, errors);
+            tree.validate(&"", object, write.old, errors);
         } else if let Some((node, status)) = tree.property("status").zip(object.get("status")) {
-            node.validate("status", status, write.old.and_then(|old| old.get("status")), errors);
+            node.validate(&"status", status, write.old.and_then(|old| old.get("status")), errors);
         }
         if let Some(scale) = &self.scale {
             scale::validate(scale, object, status_only, errors);

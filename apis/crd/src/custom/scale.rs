@@ -37,11 +37,14 @@ pub fn validate(scale: &Scale, object: &Value, status_only: bool, errors: &mut F
 /// The value at a path, which has to be of the type that Go calls `wanted`.
 fn read<'v>(object: &'v Value, path: &str, wanted: &str) -> Result<Option<&'v Value>, String> {
     let mut value = object;
-    for name in path.split('.') {
+    for (depth, name) in path.split('.').enumerate() {
         match value.get(name) {
             Some(field) => value = field,
             None if value.is_object() || value.is_null() => return Ok(None),
-            None => return Err(mismatch(path, value, "map[string]interface{}")),
+            None => {
+                let parent = path.split('.').take(depth + 1).collect::<Vec<_>>().join(".");
+                return Err(mismatch(&parent, value, "map[string]interface{}"));
+            }
         }
     }
     if go_type(value) == wanted { Ok(Some(value)) } else { Err(mismatch(path, value, wanted)) }

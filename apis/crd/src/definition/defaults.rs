@@ -79,9 +79,8 @@ fn check(schema: Cursor, default: Cursor, node: &Node, place: Place, errors: &mu
             }
         },
     }
-    let path = default.to_string();
     if found.is_empty() {
-        node.validate(&path, default.value, None, &mut found);
+        node.validate(&default, default.value, None, &mut found);
     }
     errors.append(found);
 }

@@ -1,5 +1,5 @@
-use insula_apis::Write;
 use insula_apis::json::Json;
+use insula_apis::{FieldErrors, Write};
 use serde_json::{Value, json};
 
 use super::crd_kind;
@@ -119,6 +119,17 @@ fn an_update_keeps_what_stored_objects_depend_on() {
     for [path, value, expected] in rows(table) {
         assert_eq!(causes(&crd_kind(), edited(old.clone(), path, value), Some(&old), ""), expected);
     }
+}
+
+#[test]
+fn many_errors_about_one_huge_value_make_a_bounded_reply() {
+    let mut list = parse(r#"{"type": "array", "items": {"type": "object"}, "x-list-type": "map"}"#);
+    list["x-kubernetes-list-map-keys"] = (0..2000).map(|key| format!("{key:0>500}")).collect();
+    let (kind, mut crd) = (crd_kind(), definition(list));
+    kind.rules.default(&mut crd);
+    let mut errors = FieldErrors::default();
+    kind.rules.validate(&crd, &Write { old: None, subresource: "", now: NOW }, &mut errors);
+    assert!(errors.is_full() && errors.0.iter().all(|error| error.body().len() < 20_000));
 }
 
 #[test]

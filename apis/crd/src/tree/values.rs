@@ -17,27 +17,28 @@ impl Node {
     /// Checks `value`, which is at the path `base`, forgiving what is unchanged since `old`.
     pub fn validate(
         &self,
-        base: &str,
+        base: &dyn Display,
         value: &Value,
         old: Option<&Value>,
         errors: &mut FieldErrors,
     ) {
         // Pairing with the old value and wording errors are only worth doing for a bad value.
-        let mut walk = Walk { base, errors, quiet: true, failures: 0, steps: 0 };
+        let mut walk = Walk { base, root: value, errors, quiet: true, failures: 0, steps: 0 };
         walk.check(self, Cursor::root(value), None);
         if walk.failures > 0 && walk.steps <= MOST_STEPS {
             (walk.quiet, walk.steps) = (false, 0);
             walk.check(self, Cursor::root(value), old);
         }
         if walk.steps > MOST_STEPS {
-            let field = if base.is_empty() { NO_FIELD } else { base };
+            let field = walk.path("");
             errors.forbidden(field, "checking this object against its schema takes too many steps");
         }
     }
 }
 
 struct Walk<'a> {
-    base: &'a str,
+    base: &'a dyn Display,
+    root: &'a Value,
     errors: &'a mut FieldErrors,
     /// Failures are counted but not reported.
     quiet: bool,
@@ -53,12 +54,16 @@ impl Walk<'_> {
     /// Counts a failure, and gives its path if it is to be reported.
     fn fail(&mut self, at: impl Display) -> Option<String> {
         self.failures += 1;
-        (!self.quiet && !self.errors.is_full()).then(|| match (self.base, at.to_string()) {
+        (!self.quiet && !self.errors.is_full()).then(|| self.path(at))
+    }
+
+    fn path(&self, at: impl Display) -> String {
+        match (self.base.to_string().as_str(), at.to_string()) {
             ("", path) if path.is_empty() => NO_FIELD.into(),
             ("", path) => path,
             (base, path) if path.is_empty() => base.into(),
             (base, path) => format!("{base}.{path}"),
-        })
+        }
     }
 
     fn invalid(&mut self, at: Cursor, shown: impl serde::Serialize, should: Arguments) {
@@ -228,7 +233,11 @@ impl Walk<'_> {
         let mut score = 0;
         for (name, field) in at.fields() {
             if let Some(child) = node.entry(name) {
-                score += self.check(child, field, old.and_then(|old| old.get(name)));
+                // The type of a resource is never forgiven.
+                let is_type =
+                    matches!(name, "apiVersion" | "kind") && std::ptr::eq(at.value, self.root);
+                let old = old.filter(|_| !is_type).and_then(|old| old.get(name));
+                score += self.check(child, field, old);
             } else if node.closed
                 && let Some(path) = self.fail(at)
             {

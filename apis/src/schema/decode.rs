@@ -192,7 +192,8 @@ impl Decoder {
         check_readable(value, 0)?;
         let outcome = match schema.go {
             Some(_) => self.element(schema, value, &Trail::Root),
-            None => self.prune(schema, value, &Trail::Root, false),
+            // A root of no type stands for having no schema.
+            None => self.prune(schema, value, &Trail::Root, schema.kind == Type::Any),
         };
         outcome.map(|()| self.unknown.paths).map_err(|failure| failure.message())
     }
@@ -308,7 +309,7 @@ impl Decoder {
         match (value, &schema.element) {
             (Value::Object(entries), _) => retain(entries, |key, value| {
                 let trail = Trail::Key(trail, key);
-                match (key, schema.entry(key)) {
+                match (key, schema.entry(key).filter(|_| schema.kind != Type::Array)) {
                     ("apiVersion" | "kind", _) if schema.embedded_resource => {
                         if self.whole && !value.is_string() {
                             let message =

@@ -20,7 +20,7 @@ pub use table::{builtin, object_meta};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Type {
-    /// Any JSON value, kept as it is.
+    /// Any JSON value. Within a custom resource, it keeps fields only if it preserves unknown ones.
     #[default]
     Any,
     /// Named `fields`, a map of `element`s, or neither.

@@ -5,7 +5,8 @@ use insula_apis::{Kind, Rules, schema};
 
 /// A namespaced kind with no subresources; change the rest through [`Build`].
 pub fn builtin(api_version: &str, name: &str, plural: &str, rules: impl Rules + 'static) -> Kind {
-    Kind::new(api_version, name, plural, schema::Schema::default().into(), rules)
+    let schema = schema::builtin(api_version, name).expect("every built-in kind has a schema");
+    Kind::new(api_version, name, plural, schema, rules)
 }
 
 pub trait Build {

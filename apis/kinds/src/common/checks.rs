@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 
 use insula_apis::json::Json;
 use insula_apis::name::{self, Complaints};
-use insula_apis::{Cursor, FieldErrors, Problem};
+use insula_apis::{Cursor, FieldErrors, Problem, Write};
+use serde_json::Value;
 
 use super::names;
 
@@ -15,12 +16,7 @@ pub trait Checks {
     fn errors(&mut self) -> &mut FieldErrors;
 
     /// "Invalid value", showing `value` rather than what is at the field.
-    fn invalid_as(
-        &mut self,
-        field: impl Display,
-        value: impl Into<serde_json::Value>,
-        detail: impl Display,
-    ) {
+    fn invalid_as(&mut self, field: impl Display, value: impl Into<Value>, detail: impl Display) {
         self.errors().add_with(Problem::Invalid, field, value.into(), detail);
     }
 
@@ -33,6 +29,40 @@ pub trait Checks {
     fn named_if_any(&mut self, at: Cursor, rule: impl FnOnce(&str) -> Complaints) {
         if !at.text().is_empty() {
             self.named(at, rule);
+        }
+    }
+
+    /// As [`Checks::named`], but an absent field passes.
+    fn named_if_set(&mut self, at: Cursor, rule: impl FnOnce(&str) -> Complaints) {
+        if at.is_set() {
+            self.named(at, rule);
+        }
+    }
+
+    /// Applies `rule` to a string other than the one at `field`, such as its key.
+    fn named_as(&mut self, field: impl Display, text: &str, rule: impl FnOnce(&str) -> Complaints) {
+        rule(text).into_iter().for_each(|complaint| self.invalid_as(&field, text, complaint));
+    }
+
+    /// Adds "Duplicate value" if the string at `at` has been seen.
+    fn unique<'v>(&mut self, at: Cursor<'v, '_>, seen: &mut HashSet<&'v str>) {
+        if !seen.insert(at.text()) {
+            self.errors().duplicate(at);
+        }
+    }
+
+    /// Adds "Forbidden" if this update changes the field at `path`.
+    fn unchanged(&mut self, path: &str, new: &Value, old: &Value, detail: impl Display) {
+        if new.at(path) != old.at(path) {
+            self.errors().forbidden(path, detail);
+        }
+    }
+
+    /// Adds "field is immutable" for each of `paths` that this write changes.
+    fn all_immutable(&mut self, object: &Value, write: &Write, paths: &[&str]) {
+        let Some(old) = write.old else { return };
+        for path in paths {
+            self.errors().immutable(Cursor::named(path, object.at(path)), old.at(path));
         }
     }
 
@@ -130,9 +160,7 @@ pub trait Checks {
     fn conditions(&mut self, list: Cursor) {
         let mut seen = HashSet::new();
         for condition in list.items() {
-            if !seen.insert(condition.at("type").text()) {
-                self.errors().duplicate(condition.at("type"));
-            }
+            self.unique(condition.at("type"), &mut seen);
             self.named(condition.at("type"), name::qualified);
             self.errors().one_of(condition.at("status"), &["False", "True", "Unknown"]);
             let generation = condition.at("observedGeneration");

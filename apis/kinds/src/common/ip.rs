@@ -44,6 +44,11 @@ pub fn family(address: IpAddr) -> &'static str {
     if address.is_ipv4() { "IPv4" } else { "IPv6" }
 }
 
+pub fn spans_both_families(addresses: impl Iterator<Item = IpAddr>) -> bool {
+    let mut families = addresses.map(family);
+    families.next().is_some_and(|first| families.any(|other| other != first))
+}
+
 /// An address and a prefix length. It prints with the host bits cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cidr {
@@ -150,7 +155,8 @@ pub fn address_warning(at: Cursor) -> Option<String> {
 }
 
 /// The warnings for a CIDR that is not in canonical form.
-pub fn cidr_warnings(at: Cursor, text: &str) -> Vec<String> {
+pub fn cidr_warnings(at: Cursor) -> Vec<String> {
+    let text = at.text();
     let (Some(cidr), Some((address, length))) = (Cidr::parse(text), text.split_once('/')) else {
         return Vec::new();
     };

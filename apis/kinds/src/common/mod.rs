@@ -6,6 +6,9 @@ pub mod claim;
 pub mod ip;
 pub mod names;
 pub mod node_selector;
+mod object;
+pub mod pem;
+pub mod prelude;
 pub mod resources;
 pub mod table;
 

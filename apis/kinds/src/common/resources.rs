@@ -80,7 +80,7 @@ pub fn validate_name(
     rule: impl FnOnce(&str) -> Complaints,
     errors: &mut FieldErrors,
 ) {
-    rule(resource).into_iter().for_each(|complaint| errors.invalid_as(at, resource, complaint));
+    errors.named_as(at, resource, rule);
 }
 
 /// An amount is not negative, and is whole if the resource is counted.

@@ -1,0 +1,193 @@
+//! The `spec` of a PersistentVolume, which a VolumeAttachment can hold inline.
+
+use super::validate_driver_name;
+use crate::common::prelude::*;
+use crate::common::{claim, node_selector, resources};
+
+/// Each source and its required fields. Of several, the first here counts and the rest are blamed.
+const SOURCES: [(&str, &[&str]); 22] = [
+    ("hostPath", &["path"]),
+    ("gcePersistentDisk", &["pdName"]),
+    ("awsElasticBlockStore", &["volumeID"]),
+    ("glusterfs", &["endpoints", "path"]),
+    ("flocker", &[]),
+    ("nfs", &["server", "path"]),
+    ("rbd", &["monitors", "image"]),
+    ("quobyte", &["registry", "volume"]),
+    ("cephfs", &["monitors"]),
+    ("iscsi", &["targetPortal", "iqn"]),
+    ("cinder", &["volumeID"]),
+    ("fc", &[]),
+    ("flexVolume", &["driver"]),
+    ("azureFile", &["secretName", "shareName"]),
+    ("vsphereVolume", &["volumePath"]),
+    ("photonPersistentDisk", &["pdID"]),
+    ("portworxVolume", &["volumeID"]),
+    ("azureDisk", &["diskName", "diskURI"]),
+    ("scaleIO", &["gateway", "system", "volumeName"]),
+    ("local", &["path"]),
+    ("storageos", &["volumeName"]),
+    ("csi", &["volumeHandle"]),
+];
+
+const SOURCE_DEFAULTS: [(&str, &str, &str); 10] = [
+    ("azureDisk", "cachingMode", "ReadWrite"),
+    ("azureDisk", "fsType", "ext4"),
+    ("azureDisk", "kind", "Shared"),
+    ("hostPath", "type", ""),
+    ("iscsi", "iscsiInterface", "default"),
+    ("rbd", "keyring", "/etc/ceph/keyring"),
+    ("rbd", "pool", "rbd"),
+    ("rbd", "user", "admin"),
+    ("scaleIO", "fsType", "xfs"),
+    ("scaleIO", "storageMode", "ThinProvisioned"),
+];
+
+const RECLAIM_POLICY: &str = "persistentVolumeReclaimPolicy";
+const ATTRIBUTES_CLASS: &str = "volumeAttributesClassName";
+
+/// The defaults that an inline spec gets too.
+pub fn default(spec: &mut Value) {
+    resources::round_up(spec.at_mut("capacity"));
+    for (source, field, value) in SOURCE_DEFAULTS {
+        if let Some(source) = spec.get_mut(source) {
+            source.set_default(field, value);
+        }
+    }
+    if let Some(disk) = spec.get_mut("azureDisk") {
+        disk.set_default("readOnly", false);
+    }
+}
+
+pub fn validate(spec: Cursor, errors: &mut FieldErrors) {
+    claim::validate_access_modes(spec.at("accessModes"), "", errors);
+    let capacity = spec.at("capacity");
+    if capacity.count() == 0 {
+        errors.required(capacity, "");
+    }
+    if capacity.count() > 1 || !capacity.at("storage").is_set() {
+        let detail = r#"supported values: "storage""#;
+        errors.add_with(Problem::NotSupported, capacity, capacity.value, detail);
+    }
+    capacity.entries().for_each(|(_, amount)| resources::validate_positive(amount, errors));
+    errors.one_of(spec.at(RECLAIM_POLICY), &["Delete", "Recycle", "Retain"]);
+    if let Some(required) = spec.at("nodeAffinity.required").set() {
+        node_selector::validate(required, false, errors);
+    } else if spec.at("nodeAffinity").is_set() {
+        errors.required(spec.at("nodeAffinity.required"), "must specify required node constraints");
+    }
+    validate_source(spec, errors);
+    let path = spec.at("hostPath.path").text();
+    let is_root = path.starts_with('/') && path.split('/').all(|step| matches!(step, "" | "."));
+    if is_root && spec.value[RECLAIM_POLICY] == "Recycle" {
+        errors
+            .forbidden(spec.at(RECLAIM_POLICY), "may not be 'recycle' for a hostPath mount of '/'");
+    }
+    errors.named_if_any(spec.at("storageClassName"), name::subdomain);
+    errors.one_of(spec.at("volumeMode"), claim::VOLUME_MODES);
+    if let Some(class) = spec.at(ATTRIBUTES_CLASS).set() {
+        errors.required_name(class, name::subdomain);
+        if !spec.at("csi").is_set() {
+            errors.required(
+                spec.at("csi"),
+                "has to be specified when using volumeAttributesClassName",
+            );
+        }
+    }
+}
+
+pub fn validate_inline(spec: Cursor, errors: &mut FieldErrors) {
+    const CONTEXT: &str = "in the context of inline volumes";
+    for field in ["claimRef", "capacity", "nodeAffinity", "storageClassName"] {
+        if spec.at(field).is_set() {
+            errors.forbidden(spec.at(field), format_args!("may not be specified {CONTEXT}"));
+        }
+    }
+    for (field, only) in [(RECLAIM_POLICY, "Retain"), ("volumeMode", "Filesystem")] {
+        if spec.at(field).is_set() && spec.at(field).text() != only {
+            errors.forbidden(spec.at(field), format_args!("may only be {only} {CONTEXT}"));
+        }
+    }
+    if !spec.at("csi").is_set() {
+        errors.required(spec.at("csi"), format_args!("has to be specified {CONTEXT}"));
+    }
+    claim::validate_access_modes(spec.at("accessModes"), "", errors);
+    validate_source(spec, errors);
+}
+
+pub fn validate_change(spec: &Value, old: &Value, errors: &mut FieldErrors) {
+    // The secret for expansion may be added later.
+    let mut expandable = old["csi"].clone();
+    if let Some(secret) = spec["csi"].get("controllerExpandSecretRef") {
+        expandable.set_default("controllerExpandSecretRef", secret.clone());
+    }
+    let before = |source: &str| if source == "csi" { &expandable } else { &old[source] };
+    if SOURCES.iter().any(|(source, _)| spec[source] != *before(source)) {
+        let field = "spec.persistentvolumesource";
+        errors.forbidden(field, format_args!("{field} is immutable after creation"));
+    }
+    let root = Cursor::root(spec);
+    errors.immutable(root.at("volumeMode"), &old["volumeMode"]);
+    if !old["nodeAffinity"].is_null() {
+        errors.immutable(root.at("nodeAffinity"), &old["nodeAffinity"]);
+    }
+    if spec[ATTRIBUTES_CLASS].is_null() && !old[ATTRIBUTES_CLASS].is_null() {
+        let detail = "update from non-nil value to nil is forbidden";
+        errors.forbidden(format_args!("spec.{ATTRIBUTES_CLASS}"), detail);
+    }
+}
+
+fn validate_source(spec: Cursor, errors: &mut FieldErrors) {
+    let mut present = SOURCES.into_iter().filter(|(source, _)| spec.at(source).is_set());
+    let Some((name, required)) = present.next() else {
+        return errors.required(spec, "must specify a volume type");
+    };
+    for (extra, _) in present {
+        errors.forbidden(spec.at(extra), "may not specify more than 1 volume type");
+    }
+    let source = spec.at(name);
+    for field in required.iter().map(|field| source.at(field)).filter(|field| field.count() == 0) {
+        errors.has_text(field);
+    }
+    match name {
+        "csi" => validate_csi(source, errors),
+        "hostPath" if !source.at("path").text().is_empty() => {
+            errors.no_backsteps(source.at("path"));
+            let types = [
+                "",
+                "BlockDevice",
+                "CharDevice",
+                "Directory",
+                "DirectoryOrCreate",
+                "File",
+                "FileOrCreate",
+                "Socket",
+            ];
+            errors.one_of(source.at("type"), &types);
+        }
+        "local" => {
+            errors.no_backsteps(source.at("path"));
+            if !spec.at("nodeAffinity").is_set() {
+                errors.required(spec.at("nodeAffinity"), "Local volume requires node affinity");
+            }
+        }
+        "nfs" if !source.at("path").text().starts_with('/') => {
+            errors.invalid(source.at("path"), "must be an absolute path");
+        }
+        _ => {}
+    }
+}
+
+fn validate_csi(csi: Cursor, errors: &mut FieldErrors) {
+    validate_driver_name(csi.at("driver"), errors);
+    let secrets = [
+        "controllerPublishSecretRef",
+        "controllerExpandSecretRef",
+        "nodePublishSecretRef",
+        "nodeExpandSecretRef",
+    ];
+    for secret in secrets.into_iter().filter_map(|secret| csi.at(secret).set()) {
+        errors.required_name(secret.at("name"), name::subdomain);
+        errors.required_name(secret.at("namespace"), name::label);
+    }
+}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use insula_apis::Kind;
-use insula_apis::kind::{Subresource, group_version};
+use insula_apis::kind::{Subresource, group_version, version_rank};
 use serde_json::{Value, json};
 
 pub(crate) struct Group<'a> {
@@ -34,7 +34,7 @@ pub(crate) fn groups<'a>(kinds: &[&'a Kind]) -> Vec<Group<'a>> {
     for group in &mut groups {
         group.kinds.values_mut().for_each(|kinds| kinds.sort_by_key(|kind| kind.plural()));
         group.versions = group.kinds.keys().copied().collect();
-        group.versions.sort_by_key(|version| Reverse(priority(version)));
+        group.versions.sort_by_key(|&version| Reverse(version_rank(version)));
     }
     groups
 }
@@ -45,17 +45,6 @@ pub(crate) fn served<'a>(kinds: &[&'a Kind], group: &str, version: &str) -> Opti
     let mut served: Vec<_> = kinds.iter().copied().filter(is_served).collect();
     served.sort_by_key(|kind| kind.plural());
     (!served.is_empty()).then_some(served)
-}
-
-/// Stable outranks beta, which outranks alpha; then the higher number wins. Other names have none.
-fn priority(version: &str) -> Option<(u8, u64, u64)> {
-    let rest = version.strip_prefix('v')?;
-    let (stability, (major, minor)) = match (rest.split_once("alpha"), rest.split_once("beta")) {
-        (Some(numbers), _) => (0, numbers),
-        (_, Some(numbers)) => (1, numbers),
-        _ => (2, (rest, "0")),
-    };
-    Some((stability, major.parse().ok()?, minor.parse().ok()?))
 }
 
 /// All of a kind's subresources, in upstream's order.

@@ -4,5 +4,6 @@
 
 mod catalog;
 pub mod discovery;
+pub mod openapi;
 #[cfg(test)]
 mod samples;

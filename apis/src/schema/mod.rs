@@ -16,7 +16,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 pub(crate) use scalar::{number, rfc3339, shorten_numbers};
-pub use table::{builtin, object_meta};
+pub use table::{builtin, list_meta, object_meta};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Type {
@@ -82,6 +82,8 @@ pub struct GoType {
     pub name: &'static str,
     /// The `apiVersion` and kind that the struct is registered under.
     pub registered: Option<(&'static str, &'static str)>,
+    /// Whether the struct itself is atomic. A field that holds it may say otherwise.
+    pub atomic: bool,
     /// The values that OpenAPI lists for a string. Decoding does not enforce them.
     pub enumeration: Vec<&'static str>,
     /// The shapes that a union may take. Its own type is [`Type::Any`].

@@ -24,6 +24,10 @@ pub fn object_meta() -> SchemaRef {
     OBJECT_META.clone()
 }
 
+pub fn list_meta() -> SchemaRef {
+    named("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta")
+}
+
 fn named(name: &str) -> SchemaRef {
     let index = BLOCKS.binary_search_by(|block| block.name.cmp(name));
     BLOCKS[index.expect("the table defines each struct that it names")].reference()
@@ -74,7 +78,8 @@ impl Block {
     fn parse(&self) -> Schema {
         let mut fields: Vec<_> = self.lines.lines().map(|line| self.field(line)).collect();
         fields.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut go = GoType { name: self.name, registered: self.registered, ..GoType::default() };
+        let (name, registered, atomic) = (self.name, self.registered, self.facts.has("atomic"));
+        let mut go = GoType { name, registered, atomic, ..GoType::default() };
         if self.facts.has("union") {
             go.alternatives = std::mem::take(&mut fields);
         }
@@ -82,7 +87,7 @@ impl Block {
         Schema {
             kind: if free_form { Type::Any } else { Type::Object },
             fields,
-            atomic: self.facts.has("atomic"),
+            atomic,
             go: Some(go),
             ..Schema::default()
         }

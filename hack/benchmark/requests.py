@@ -55,16 +55,14 @@ def create_custom_resource(trial: Trial) -> Sample:
     }
     trial.client.must("POST", CRDS, widget_crd("example.com", {"type": "object", "properties": {"spec": spec}}))
     path = f"/apis/example.com/v1/namespaces/{NAMESPACE}/widgets"
-    trial.client.await_found(path)
+    trial.client.await_custom_kind(path)
 
     def widget(name: str, low: int) -> object:
         values = {"low": low, "high": 2, "v": PAYLOAD}
         return {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": name}, "spec": values}
 
-    # Upstream holds back creates for 2 s while a definition is under 5 s old; that must not be timed.
-    for _ in range(3):
-        if (code := trial.client.send("POST", path, widget("invalid", 3)).code) != 422:
-            raise Failure(f"an object that breaks the CEL rule got {code}")
+    if (code := trial.client.send("POST", path, widget("invalid", 3)).code) != 422:
+        raise Failure(f"an object that breaks the CEL rule got {code}")
     return trial.throughput(Load("POST", path, widget(f"o{KEY}", 1)))
 
 

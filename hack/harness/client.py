@@ -157,6 +157,16 @@ class Client:
     def await_found(self, path: str) -> None:
         until(lambda: self.finds(path), f"{path} is served")
 
+    def await_custom_kind(self, collection: str) -> None:
+        """Upstream delays creates by 2 s while a definition is under 5 s old, and may then fail them."""
+
+        def answers_promptly() -> bool:
+            began = time.monotonic()
+            code = self.send("POST", f"{collection}?dryRun=All", {}).code
+            return code not in (404, 503) and time.monotonic() - began < 2
+
+        until(answers_promptly, f"{collection} takes creates")
+
 
 def unique(prefix: str) -> str:
     return prefix + uuid.uuid4().hex[:10]

@@ -9,7 +9,8 @@ from harness.client import CRDS, NAMESPACES, PATCH_TYPES, Client, Headers, uniqu
 
 Pick = Callable[[Any], Any]
 # Upstream's collector and quota controller look for new kinds only every 30 s.
-PATIENCE_SECONDS = 90
+UPSTREAM_PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 20
 
 
 def whole(body: Any) -> Any:
@@ -78,7 +79,8 @@ class Probe:
         return self.read(collection)["metadata"]["resourceVersion"]
 
     def wait(self, what: str, condition: Callable[[], Any]) -> Any:
-        return until(condition, what, PATIENCE_SECONDS, every=0.2)
+        seconds = PATIENCE_SECONDS if self.client.has_workspaces else UPSTREAM_PATIENCE_SECONDS
+        return until(condition, what, seconds, every=0.2)
 
     def gone(self, path: str) -> None:
         self.wait(f"{path} is gone", lambda: self.client.send("GET", path).code == 404)
@@ -105,7 +107,7 @@ class Probe:
         spec = definition["spec"]
         api, plural = f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["plural"]
         path = self.path(plural, api) if spec["scope"] == "Namespaced" else f"/apis/{api}/{plural}"
-        self.client.await_found(path)
+        self.client.await_custom_kind(path)
         return path
 
     def widget(self, name: str, spec: Any, **rest: Any) -> Any:

@@ -69,7 +69,7 @@ def case_clients_may_edit_managed_fields(t):
     path = t.path("configmaps/a")
     made = t.apply("one", path, cm("a"))
     t.call("PUT", path, cm("a", managedFields=[]))
-    t.call("PUT", path, cm("a", managedFields=[managers(made)[0] | {"manager": "renamed"}]))
+    t.call("PUT", path, cm("a", managedFields=[made["metadata"]["managedFields"][0] | {"manager": "renamed"}]))
     t.call("PUT", path, cm("a", managedFields=[{"manager": "broken", "operation": "Unknown"}]))
     t.patch("json", path, [{"op": "replace", "path": "/metadata/managedFields/0/manager", "value": "again"}])
     t.patch("merge", path, {"metadata": {"managedFields": [{}]}})

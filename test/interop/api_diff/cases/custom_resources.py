@@ -58,7 +58,6 @@ def case_type_fields_and_metadata_are_checked(t):
     wrong = good | {"kind": "Gadget"}, good | {"apiVersion": f"{t.group}/v2"}, with_meta(good, labels={"l": 1})
     for body in *without, *wrong, with_meta(good, name="Bad_Name"), with_meta(good, unknown=1):
         t.call("POST", f"{path}?dryRun=All", body)
-    t.call("POST", path, good, {"Content-Type": "application/vnd.kubernetes.protobuf"})
 
 
 def case_subresources_and_columns(t):

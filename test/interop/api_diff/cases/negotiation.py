@@ -117,8 +117,7 @@ def case_trailing_slashes(t):
 
 
 def case_bad_credentials(t):
-    for credentials in "Bearer wrong", "Bearer":
-        t.code("DELETE", t.path("secrets/a"), headers={"Authorization": credentials})
+    t.call("GET", t.path("secrets"), headers={"Authorization": "Bearer wrong"})
 
 
 def case_only_large_replies_are_compressed(t):

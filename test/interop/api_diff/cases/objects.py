@@ -58,7 +58,7 @@ def names(body):
 
 
 def managers(body):
-    return body["metadata"].get("managedFields")
+    return {"managedFields": body["metadata"].get("managedFields")}
 
 
 def version_of(body):

@@ -128,12 +128,8 @@ impl Definitions {
         let strategies =
             [(patch.merge, "merge"), (patch.retain_keys, "retainKeys"), (patch.replace, "replace")];
         let strategies: Vec<_> = strategies.iter().filter(|it| it.0).map(|it| it.1).collect();
-        let description = match descriptions::of(owner, &field.name) {
-            None if owner.ends_with("List") => descriptions::of_list(&field.name),
-            found => found,
-        };
         let texts = [
-            ("description", description.unwrap_or_default()),
+            ("description", descriptions::of(owner, &field.name).unwrap_or_default()),
             ("x-kubernetes-list-type", field.go.list_type),
             ("x-kubernetes-map-type", field.go.map_type),
             ("x-kubernetes-patch-merge-key", patch.merge_key.as_deref().unwrap_or_default()),

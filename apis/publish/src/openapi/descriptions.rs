@@ -20,12 +20,17 @@ static DESCRIPTIONS: LazyLock<Descriptions> = LazyLock::new(collect);
 
 /// The description of a type's field, or of the type itself if `field` is empty.
 pub(super) fn of(name: &str, field: &str) -> Option<&'static str> {
-    DESCRIPTIONS.get(name)?.get(field).map(|text| &**text)
+    match DESCRIPTIONS.get(name) {
+        Some(fields) => fields.get(field).map(|text| &**text),
+        None if name.ends_with("List") => of_list(field),
+        None => None,
+    }
 }
 
 /// k8s-openapi has no type for each list, so lists borrow from another type with the same fields.
 pub(super) fn of_list(field: &str) -> Option<&'static str> {
     match field {
+        "" => Some("A list of objects of one kind."),
         "items" => Some("The objects in this list."),
         _ => of("io.k8s.apimachinery.pkg.apis.meta.v1.Status", field),
     }

@@ -44,6 +44,7 @@ pub(super) fn resolve(text: &str) -> Result<Option<Value>, String> {
         {
             return Err(format!("JSON has no value for {text}"));
         }
+        _ if text.starts_with("._") => None,
         _ if text.starts_with(|first| matches!(first, '0'..='9' | '+' | '-' | '.')) => {
             let text = text.replace('_', "");
             integer(&text).or_else(|| text.parse().ok().filter(|n: &f64| n.is_finite()).map(number))

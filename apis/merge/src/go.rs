@@ -102,6 +102,20 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
+/// What `%#v` prints.
+pub fn literal(value: &Value) -> String {
+    let parts: Vec<_> = match value {
+        Value::Null => return "interface {}(nil)".into(),
+        Value::Array(items) => items.iter().map(literal).collect(),
+        Value::Object(entries) => {
+            let pair = |(name, value)| format!("{name:?}:{}", literal(value));
+            sorted(entries).into_iter().map(pair).collect()
+        }
+        scalar => return scalar.to_string(),
+    };
+    format!("{}{{{}}}", type_name(value), parts.join(", "))
+}
+
 /// What `%T` prints.
 pub fn type_name(value: &Value) -> &'static str {
     match value {

@@ -103,6 +103,7 @@ fn fits(kind: Type, value: &Value) -> bool {
 fn mismatch(kind: Type, value: &Value) -> String {
     let expected = match kind {
         Type::String | Type::Bytes => {
+            let value = go::literal(value);
             return format!("expected string, got &value.valueUnstructured{{Value:{value}}}");
         }
         Type::Int32 | Type::Int64 | Type::Number => {

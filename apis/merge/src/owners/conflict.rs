@@ -37,7 +37,10 @@ impl<'a> Conflicts<'a> {
         if self.is_empty() {
             return Ok(());
         }
-        self.0.sort_unstable_by_key(|(identity, _)| *identity);
+        // Upstream lists a manager's subresources ahead of the manager itself.
+        self.0.sort_unstable_by_key(|(owner, _)| {
+            (Identity { subresource: "", ..*owner }, owner.subresource.is_empty(), owner.subresource)
+        });
         let mut room = MOST_LISTED_BYTES;
         let (mut causes, mut lines) = (Vec::new(), Vec::new());
         for (identity, fields) in &self.0 {

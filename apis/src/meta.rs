@@ -10,6 +10,8 @@ use crate::{Cursor, FieldErrors, Problem};
 pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
 pub const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
+const MOST_MANAGER_BYTES: usize = 128;
+const MOST_SUBRESOURCE_BYTES: usize = 256;
 
 /// Checks the `metadata` of an object that is about to be stored.
 pub fn validate(meta: Cursor, rule: NameRule, errors: &mut FieldErrors) {
@@ -33,6 +35,28 @@ pub fn validate_content(meta: Cursor, errors: &mut FieldErrors) {
     validate_annotations(meta.at("annotations"), errors);
     validate_owners(meta.at("ownerReferences"), errors);
     validate_finalizers(meta.at("finalizers"), errors);
+    for entry in meta.at("managedFields").items() {
+        validate_field_manager(entry.at("manager"), errors);
+        if entry.at("subresource").text().len() > MOST_SUBRESOURCE_BYTES {
+            errors.too_long(entry.at("subresource"), MOST_SUBRESOURCE_BYTES);
+        }
+    }
+}
+
+/// Checks a manager's name, in `managedFields` or as the `fieldManager` option.
+pub fn validate_field_manager(name: Cursor, errors: &mut FieldErrors) {
+    if name.text().len() > MOST_MANAGER_BYTES {
+        return errors.too_long(name, MOST_MANAGER_BYTES);
+    }
+    for (position, letter) in name.text().char_indices() {
+        if letter.is_control() || letter.is_whitespace() && letter != ' ' {
+            let code = u32::from(letter);
+            errors.invalid(
+                name,
+                format_args!("invalid character U+{code:04X} (at position {position})"),
+            );
+        }
+    }
 }
 
 /// Checks what an update may not do to `metadata`.

@@ -191,6 +191,14 @@ impl Decoder {
     fn run(mut self, schema: &Schema, value: &mut Value) -> Result<Vec<String>, String> {
         check_readable(value, 0)?;
         let outcome = match schema.go {
+            // The one empty list that means something: it asks to clear the managed fields.
+            Some(_) if value["metadata"]["managedFields"].as_array().is_some_and(Vec::is_empty) => {
+                let outcome = self.element(schema, value, &Trail::Root);
+                if let Some(Value::Object(meta)) = value.get_mut("metadata") {
+                    meta.insert("managedFields".into(), Value::Array(Vec::new()));
+                }
+                outcome
+            }
             Some(_) => self.element(schema, value, &Trail::Root),
             // A root of no type stands for having no schema.
             None => self.prune(schema, value, &Trail::Root, schema.kind == Type::Any),

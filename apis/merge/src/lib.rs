@@ -5,9 +5,13 @@
 //! - `owners` keeps `metadata.managedFields` with those.
 
 mod fields;
+#[cfg(test)]
+mod fixtures;
 mod go;
 mod owners;
 mod patch;
+#[cfg(test)]
+mod properties;
 
 pub use owners::{
     Manager, apply, apply_scale, keep_times_if_unchanged, record_scale, record_update,

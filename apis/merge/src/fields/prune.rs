@@ -2,20 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Fields, Shape, Unkeyed, set, step};
+use super::{Fields, Shape, set, step};
 
 /// Removes from `object` the fields of `last` that are not `owned`. A struct or list goes too, with
 /// any defaults in it, once nothing in it is owned.
-pub fn prune(
-    shape: Shape,
-    object: &mut Value,
-    mut last: Fields,
-    mut owned: Fields,
-) -> Result<(), Unkeyed> {
+pub fn prune(shape: Shape, object: &mut Value, mut last: Fields, mut owned: Fields) {
     let fields_of = |object: &Value| {
-        let mut fields = set::stated(shape, object)?;
+        let mut fields = set::stated(shape, object);
         claim_named_parents(shape, &mut fields);
-        Ok(fields)
+        fields
     };
     let fields_without = |doomed: &Fields| {
         let mut rest = object.clone();
@@ -24,15 +19,14 @@ pub fn prune(
     };
     claim_named_parents(shape, &mut last);
     claim_named_parents(shape, &mut owned);
-    let mut lost = fields_of(object)?;
+    let mut lost = fields_of(object);
 
     let mut abandoned = lost.clone();
-    set::subtract(&mut abandoned, &fields_without(&last)?);
+    set::subtract(&mut abandoned, &fields_without(&last));
     set::subtract(&mut abandoned, &owned);
     // Removing those can leave a parent with nothing to state, and then it is lost as well.
-    set::subtract(&mut lost, &fields_without(&abandoned)?);
+    set::subtract(&mut lost, &fields_without(&abandoned));
     remove(shape, object, &set::intersection(&lost, &last));
-    Ok(())
 }
 
 /// Makes a member of each named field that leads to one.

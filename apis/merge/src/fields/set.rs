@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
+use super::Shape;
 use super::step::{self, Sent};
-use super::{Shape, Unkeyed};
 
 pub type Fields = Map<String, Value>;
 
@@ -157,7 +157,7 @@ pub fn follow_schema(shape: Shape, set: &mut Fields) {
 }
 
 /// The fields that a configuration states.
-pub fn stated(shape: Shape, value: &Value) -> Result<Fields, Unkeyed> {
+pub fn stated(shape: Shape, value: &Value) -> Fields {
     let mut set = Fields::new();
     for (name, value) in shape.entries(value).into_iter().flatten() {
         let named = shape.named(name);
@@ -166,16 +166,17 @@ pub fn stated(shape: Shape, value: &Value) -> Result<Fields, Unkeyed> {
         let only_leads = shape.items(value).is_some()
             || shape.entries(value).is_some_and(|entries| !entries.is_empty());
         let member = named.is_none() || !only_leads;
-        attach(&mut set, || step::field(name), member, stated(shape, value)?);
+        attach(&mut set, || step::field(name), member, stated(shape, value));
     }
     for item in shape.items(value).into_iter().flatten() {
-        let key = shape.key(item)?;
+        // Pruning tries out objects whose items have lost their keys; those match nothing owned.
+        let key = shape.key(item).unwrap_or_default();
         // Items that share a key are owned together, as a whole.
         let below =
-            if set.contains_key(&key) { Fields::new() } else { stated(shape.element(), item)? };
+            if set.contains_key(&key) { Fields::new() } else { stated(shape.element(), item) };
         attach(&mut set, || key, true, below);
     }
-    Ok(set)
+    set
 }
 
 /// Reads a set that a client wrote.

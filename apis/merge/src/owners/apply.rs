@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::conflict::Conflicts;
 use super::entry::{self, APPLY, Entry, Identity};
-use super::{Manager, Target, last_applied, update};
+use super::{Manager, Target, last_applied, nulls, update};
 use crate::fields::check::check;
 use crate::fields::merge::fill;
 use crate::fields::prune::prune;
@@ -27,7 +27,12 @@ pub fn apply(
     manager: &Manager,
     force: bool,
 ) -> Result<Value, ApiError> {
-    apply_to(Target::new(kind, manager), live, config, manager, force)
+    let target = Target::new(kind, manager);
+    let object = apply_to(target, live, config, manager, force)?;
+    if target.custom {
+        nulls::refuse(kind, &object, target.reset)?;
+    }
+    Ok(object)
 }
 
 pub(super) fn apply_to(
@@ -41,7 +46,7 @@ pub(super) fn apply_to(
     let shape = target.shape();
     let old = target.or_blank(live);
     let annotation = last_applied::next(&old, &config, manager);
-    let mut stated = set::stated(shape, &config)?;
+    let mut stated = set::stated(shape, &config);
     target.exclude_reset(&mut stated);
 
     let mut object = config;
@@ -62,7 +67,7 @@ pub(super) fn apply_to(
     if !set::is_subset(&last, &stated) {
         let mut owned = stated.clone();
         entries.iter().for_each(|entry| set::add(&mut owned, entry.fields().clone()));
-        prune(shape, &mut object, last, owned)?;
+        prune(shape, &mut object, last, owned);
     }
 
     let changed = !update::equal_but_for_entries(&old, &object);

@@ -39,7 +39,11 @@ impl<'a> Conflicts<'a> {
         }
         // Upstream lists a manager's subresources ahead of the manager itself.
         self.0.sort_unstable_by_key(|(owner, _)| {
-            (Identity { subresource: "", ..*owner }, owner.subresource.is_empty(), owner.subresource)
+            (
+                Identity { subresource: "", ..*owner },
+                owner.subresource.is_empty(),
+                owner.subresource,
+            )
         });
         let mut room = MOST_LISTED_BYTES;
         let (mut causes, mut lines) = (Vec::new(), Vec::new());

@@ -25,7 +25,7 @@ pub fn untouched_fields(target: Target, live: &Value) -> Option<Fields> {
         return None;
     }
     check(shape, &last).and_then(|()| check(shape, live)).ok()?;
-    let mut fields = set::stated(shape, &last).ok()?;
+    let mut fields = set::stated(shape, &last);
     let changes = diff(shape, &last, live).ok()?;
     set::subtract(&mut fields, &changes.written);
     set::subtract(&mut fields, &changes.removed);

@@ -4,7 +4,10 @@ mod apply;
 mod conflict;
 mod entry;
 mod last_applied;
+mod nulls;
 mod scale;
+#[cfg(test)]
+mod tests;
 mod update;
 
 use std::borrow::Cow;

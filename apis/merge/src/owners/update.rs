@@ -17,12 +17,14 @@ const MOST_UPDATERS: usize = 10;
 /// Sets the `managedFields` of a created, updated or patched object that has been decoded and
 /// defaulted. An existing object that has none stays so until it is first applied to.
 pub fn record_update(kind: &Kind, live: Option<&Value>, new: &mut Value, manager: &Manager) {
-    let mut entries = starting_entries(live, entry::take(new), manager);
+    let target = Target::new(kind, manager);
+    let mut entries = starting_entries(target, live, entry::take(new), manager);
     if entries.is_empty() && live.is_some() {
         return;
     }
-    let target = Target::new(kind, manager);
-    target.adopt(&mut entries);
+    if target.custom {
+        target.adopt(&mut entries);
+    }
     // An object that does not fit its schema goes untracked; validation is what refuses it.
     if record(target, &mut entries, &target.or_blank(live), new, manager).is_ok() {
         entry::store(new, entries);
@@ -31,6 +33,7 @@ pub fn record_update(kind: &Kind, live: Option<&Value>, new: &mut Value, manager
 
 /// A client may rewrite the entries, or clear them with `[]` or `[{}]`, but not in a subresource.
 fn starting_entries(
+    target: Target,
     live: Option<&Value>,
     sent: Option<Vec<Value>>,
     manager: &Manager,
@@ -40,7 +43,10 @@ fn starting_entries(
         Some(sent) if sent == stored => Some(entry::trusted(sent)),
         Some(sent) if manager.subresource.is_empty() => match sent.as_slice() {
             [only] if only.count() == 0 => Some(Vec::new()),
-            _ => entry::read(sent),
+            _ => entry::read(sent).map(|mut entries| {
+                target.adopt(&mut entries);
+                entries
+            }),
         },
         _ => None,
     };
@@ -116,19 +122,20 @@ pub fn keep_times_if_unchanged(live: &Value, new: &mut Value) {
     let only_times_differ = before.len() == after.len()
         && pairs().any(|(before, after)| before["time"] != after["time"])
         && equal_but_for_entries(live, new)
-        && pairs().all(|(before, after)| equal_but_for("time", before, after));
+        && pairs().all(|(before, after)| equal_but_for(&["time"], before, after));
     if only_times_differ {
         new.set("metadata.managedFields", before);
     }
 }
 
 pub(super) fn equal_but_for_entries(a: &Value, b: &Value) -> bool {
-    equal_but_for("metadata", a, b)
-        && equal_but_for("managedFields", &a["metadata"], &b["metadata"])
+    equal_but_for(&["metadata"], a, b)
+        && equal_but_for(&["managedFields", "resourceVersion"], &a["metadata"], &b["metadata"])
 }
 
-fn equal_but_for(ignored: &str, a: &Value, b: &Value) -> bool {
-    let count = |value: &Value| value.count() - usize::from(value.get(ignored).is_some());
-    let matches = |(name, a)| name == ignored || b.get(name).is_some_and(|b| go::same(a, b));
-    count(a) == count(b) && a.entries().all(matches)
+fn equal_but_for(ignored: &[&str], a: &Value, b: &Value) -> bool {
+    let counts = |(name, _): &(&str, &Value)| !ignored.contains(name);
+    let matches = |(name, a)| b.get(name).is_some_and(|b| go::same(a, b));
+    a.entries().filter(counts).count() == b.entries().filter(counts).count()
+        && a.entries().filter(counts).all(matches)
 }

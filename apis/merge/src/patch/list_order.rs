@@ -15,20 +15,26 @@ pub struct MergeKey<'a>(pub Option<&'a str>);
 pub type Positions = HashMap<Value, usize>;
 
 impl MergeKey<'_> {
+    /// An item's identity, which is a scalar.
+    pub fn find(self, item: &Value) -> Option<&Value> {
+        let identity = self.0.map_or(Some(item), |key| item.get(key));
+        identity.filter(|identity| !identity.is_object() && !identity.is_array())
+    }
+
     pub fn of(self, item: &Value) -> Result<&Value, ApiError> {
-        let Some(key) = self.0 else { return Ok(item) };
-        let entries = item.as_object().ok_or_else(|| mistyped("map[string]interface {}", item))?;
-        entries.get(key).ok_or_else(|| {
-            let item = go::plain(item);
-            ApiError::unclassified(format!(
-                "map: {item} does not contain declared merge key: {key}"
-            ))
+        self.find(item).ok_or_else(|| match self.0 {
+            Some(key) if item.is_object() => ApiError::unclassified(format_args!(
+                "map: {} does not contain declared merge key: {key}",
+                go::plain(item)
+            )),
+            Some(_) => mistyped("map[string]interface {}", item),
+            None => mistyped("scalar", item),
         })
     }
 
     pub fn positions(self, items: &[Value]) -> Positions {
         let identities = items.iter().enumerate().rev();
-        identities.filter_map(|(at, item)| Some((self.of(item).ok()?.clone(), at))).collect()
+        identities.filter_map(|(at, item)| Some((self.find(item)?.clone(), at))).collect()
     }
 
     /// Puts the items that the patch names in its order. Each of the others stays ahead of the

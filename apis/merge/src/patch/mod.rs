@@ -4,6 +4,8 @@ mod json;
 mod list_order;
 mod merge;
 mod strategic;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Display;
 

@@ -17,7 +17,7 @@ const DIRECTIVE: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder";
 const DELETE_FROM: &str = "$deleteFromPrimitiveList";
-/// In list items visited.
+/// In list items visited; one with a long key counts as several.
 const MOST_EFFORT: usize = 2 << 20;
 
 type Entries = Map<String, Value>;
@@ -92,9 +92,10 @@ impl Patcher {
                 field if field.patch.replace => *inner = patch,
                 field => self.map(&field.schema, inner, patch)?,
             },
-            (Some(Value::Array(items)), Value::Array(patch)) => {
-                self.list(field(schema, &name)?, items, patch)?;
-            }
+            (Some(Value::Array(items)), Value::Array(patch)) => match field(schema, &name)? {
+                field if field.patch.merge => drop(self.merge_list(field, items, patch)?),
+                _ => *items = patch,
+            },
             (_, mut value) => {
                 drop_null_entries(&mut value);
                 if !value.is_null() && drop_directed(&mut value) {
@@ -116,9 +117,9 @@ impl Patcher {
         match (map.get_mut(name), doomed) {
             (_, Value::Null) => drop(map.remove(name)),
             (Some(Value::Array(items)), Value::Array(doomed)) => {
-                self.check_items(items, doomed)?;
+                self.check_items(MergeKey(None), items, doomed)?;
                 let doomed: HashSet<_> = doomed.iter().collect();
-                items.retain(|item| !doomed.contains(item));
+                items.retain(|item| item.is_object() || !doomed.contains(item));
             }
             _ => {}
         }
@@ -139,17 +140,17 @@ impl Patcher {
         }
         let patched = patch.as_deref().unwrap_or_default();
         check_order(key, patched, order)?;
-        if self.check_items(original.as_deref().unwrap_or_default(), patched)?.is_none() {
+        if self.check_items(key, original.as_deref().unwrap_or_default(), patched)?.is_none() {
             return Err(ApiError::unclassified("no elements in any of the given slices"));
         }
         let (items, before) = match (original, patch) {
-            (Some(mut items), Some(patch)) => {
-                let before = self.list(field, &mut items, patch)?;
+            (Some(mut items), Some(patch)) if field.patch.merge => {
+                let before = self.merge_list(field, &mut items, patch)?;
                 (items, before)
             }
-            (Some(items), None) => {
+            (Some(items), patch) => {
                 let before = key.positions(&items);
-                (items, before)
+                (patch.unwrap_or(items), before)
             }
             (None, patch) => {
                 let mut items = patch.unwrap_or_default();
@@ -163,18 +164,15 @@ impl Patcher {
         Ok(())
     }
 
-    /// Patches a list, and returns the former positions that `$setElementOrder` goes by.
-    fn list(
+    /// Merges into a list, and returns the former positions that `$setElementOrder` goes by.
+    fn merge_list(
         &mut self,
         field: &Field,
         items: &mut Vec<Value>,
         mut patch: Vec<Value>,
     ) -> Result<Positions, ApiError> {
         let key = MergeKey(field.patch.merge_key.as_deref());
-        if !field.patch.merge {
-            return Ok(key.positions(&std::mem::replace(items, patch)));
-        }
-        let of_maps = self.check_items(items, &patch)?.is_some_and(Value::is_object);
+        let of_maps = self.check_items(key, items, &patch)?.is_some_and(Value::is_object);
         if of_maps && key.0.is_none() {
             let message = format_args!("cannot merge lists without merge key for {}", field.name);
             return Err(ApiError::unclassified(message));
@@ -211,10 +209,13 @@ impl Patcher {
     /// Returns one of the items, having checked that all are of one type other than lists.
     fn check_items<'v>(
         &mut self,
+        key: MergeKey,
         items: &'v [Value],
         patch: &'v [Value],
     ) -> Result<Option<&'v Value>, ApiError> {
-        self.0.spend(items.len())?;
+        self.0.spend(
+            items.iter().map(|item| 1 + key.find(item).map_or(0, |id| id.text().len() / 64)).sum(),
+        )?;
         let mut all = items.iter().chain(patch);
         let Some(first) = all.next() else { return Ok(None) };
         if first.is_array() {
@@ -249,7 +250,7 @@ fn obey_directives(
             _ => return Err(unknown_directive(&item)),
         }
     }
-    items.retain(|item| !key.of(item).is_ok_and(|identity| doomed.contains(identity)));
+    items.retain(|item| !key.find(item).is_some_and(|identity| doomed.contains(identity)));
     Ok(replaces)
 }
 
@@ -274,10 +275,11 @@ fn check_order(key: MergeKey, patch: &[Value], order: &[Value]) -> Result<(), Ap
     let mut rest = order.iter();
     for item in patch.iter().filter(|item| item[DIRECTIVE] != "delete") {
         let found = match item.get(DIRECTIVE) {
-            Some(_) => rest.len() > 0,
+            _ if rest.len() == 0 => false,
+            Some(_) => true,
             None => {
                 let identity = key.of(item)?;
-                rest.any(|listed| key.of(listed).is_ok_and(|listed| listed == identity))
+                rest.any(|listed| key.find(listed) == Some(identity))
             }
         };
         if !found {

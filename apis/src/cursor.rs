@@ -68,6 +68,14 @@ impl<'v, 'p> Cursor<'v, 'p> {
         self.value.entries().map(|(name, value)| (name, self.child(Step::Field(name), value)))
     }
 
+    /// Another value at this cursor's path, for where upstream blames a path that is not its own.
+    pub fn holding<'w>(self, value: &'w Value) -> Cursor<'w, 'p>
+    where
+        'v: 'w,
+    {
+        Cursor { value, parent: self.parent, step: self.step }
+    }
+
     pub fn is_set(&self) -> bool {
         !self.value.is_null()
     }

@@ -12,8 +12,10 @@ mod config;
 mod limits;
 mod lookup;
 mod network;
+pub mod pod;
 pub mod service;
 mod storage;
+mod workloads;
 
 use std::cmp::Reverse;
 
@@ -43,13 +45,14 @@ const GROUPS: [&str; 14] = [
 
 /// Every built-in kind: by group as discovery lists them, then newest version first, then by name.
 pub fn all() -> Vec<Kind> {
-    let mut kinds = vec![service::kind()];
+    let mut kinds = vec![pod::kind(), service::kind()];
     kinds.extend(access::kinds());
     kinds.extend(cluster::kinds());
     kinds.extend(config::kinds());
     kinds.extend(limits::kinds());
     kinds.extend(network::kinds());
     kinds.extend(storage::kinds());
+    kinds.extend(workloads::kinds());
     kinds.sort_by_cached_key(|kind| {
         let rank = GROUPS.iter().position(|group| *group == kind.group);
         (rank, Reverse(kind.version.clone()), kind.resource.clone())

@@ -69,11 +69,9 @@ fn default_storage_class(claim: &mut Value, cluster: &impl Lookup) {
 
 fn resize_refusal(claim: &Value, old: &Value, cluster: &impl Lookup) -> Option<String> {
     let size = |claim: &Value| Quantity::of(claim.at("spec.resources.requests.storage"));
-    if size(claim) <= size(old) {
+    // Validation refuses any change to the size of an unbound claim.
+    if size(claim) <= size(old) || old.at("status.phase") != "Bound" {
         return None;
-    }
-    if old.at("status.phase") != "Bound" {
-        return Some("Only bound persistent volume claims can be expanded".into());
     }
     let class = class_of(claim).filter(|class| class_of(old) == Some(class));
     let class = class.and_then(|class| cluster.get(&STORAGE_CLASSES, "", class));

@@ -15,6 +15,8 @@ mod network;
 pub mod pod;
 pub mod service;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod workloads;
 
 use std::cmp::Reverse;

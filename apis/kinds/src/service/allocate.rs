@@ -46,12 +46,14 @@ pub fn allocate(
     outcome.map_err(|failure| match failure {
         Failure::Invalid(errors) => ApiError::invalid("", "Service", table::name(service), &errors),
         Failure::Internal(cause) => ApiError::internal(cause),
+        Failure::Unclassified(cause) => ApiError::unclassified(cause),
     })
 }
 
 enum Failure {
     Invalid(FieldErrors),
     Internal(String),
+    Unclassified(String),
 }
 
 fn invalid(field: impl std::fmt::Display, value: impl Into<Value>, detail: &str) -> Failure {
@@ -166,11 +168,18 @@ fn allocate_ports(spec: &mut Value, old: Option<&Value>, mut pool: Pool) -> Resu
 fn take_named_ports(spec: &Value, old: Option<&Value>, pool: &mut Pool) -> Result<(), Failure> {
     let before = old.filter(|old| may_have_node_ports(old)).into_iter().flat_map(node_ports);
     let mut granted: HashSet<_> = before.map(|number| (number, None)).collect();
+    let mut listed = HashSet::new();
     for (index, port) in spec["ports"].items().iter().enumerate() {
         let Some(number) = port["nodePort"].as_i64() else { continue };
         if granted.insert((number, old.is_none().then(|| port["port"].int()))) {
             let field = format_args!("spec.ports[{index}].nodePort");
             take_port(pool, number).map_err(|why| invalid(field, number, why))?;
+        }
+        let protocol = port["protocol"].text();
+        if old.is_some() && !listed.insert((protocol, number)) {
+            return Err(Failure::Unclassified(format!(
+                "duplicate nodePort: {{{protocol} {number}}}"
+            )));
         }
     }
     Ok(())

@@ -4,6 +4,8 @@ mod allocate;
 mod families;
 mod pool;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 pub use allocate::{allocate, claims};

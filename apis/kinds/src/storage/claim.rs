@@ -134,7 +134,7 @@ fn validate_change(claim: &Value, old: &Value, errors: &mut FieldErrors) {
     let mutable = [
         ("volumeName", old.at("spec.volumeName").is_null()),
         ("storageClassName", names_class),
-        ("resources.requests.storage", bound && !claim.at("spec.resources.requests").is_null()),
+        ("resources.requests.storage", bound),
         ("volumeAttributesClassName", bound),
     ];
     let mut rest = claim["spec"].clone();

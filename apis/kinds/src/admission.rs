@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use insula_apis::quantity::Quantity;
 use insula_apis::{ApiError, Resource};
 
-use crate::Lookup;
 use crate::common::prelude::*;
 use crate::network::ingress::CLASS_ANNOTATION;
 use crate::storage::{self, class_of};
+use crate::{Lookup, pod};
 
 const INGRESS_CLASSES: Resource = Resource::of("ingressclasses.networking.k8s.io");
 const STORAGE_CLASSES: Resource = Resource::of("storageclasses.storage.k8s.io");
 
-/// Admits a create or an update of the object itself, not of a subresource.
+/// Admits a create or an update. Of subresources, call it only for `ephemeralcontainers`.
 pub fn admit(
     kind: &Kind,
     object: &mut Value,
@@ -22,6 +22,7 @@ pub fn admit(
 ) -> Result<(), ApiError> {
     let mut refusal = None;
     match (kind.resource.as_str(), old) {
+        ("pods", _) => return pod::admit(object, old, cluster),
         ("nodes", None) => taint_as_not_ready(object),
         ("ingresses.networking.k8s.io", None) => default_ingress_class(object, cluster),
         ("persistentvolumeclaims", None) => default_storage_class(object, cluster),

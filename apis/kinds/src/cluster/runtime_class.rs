@@ -2,6 +2,7 @@ use std::collections::HashSet;
 
 use crate::common::prelude::*;
 use crate::common::{node_selector, resources};
+use crate::pod;
 
 pub fn kind() -> Kind {
     builtin("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClass)
@@ -26,8 +27,13 @@ impl Rules for RuntimeClass {
             resources::validate_amount(resource, amount, errors);
         }
         meta::validate_labels(root.at("scheduling.nodeSelector"), errors);
-        let mut seen = HashSet::new();
-        for toleration in root.at("scheduling.tolerations").items() {
+        let (tolerations, mut seen) = (root.at("scheduling.tolerations"), HashSet::new());
+        // Upstream's path has the field's name twice.
+        pod::validation::tolerations(
+            tolerations.at("tolerations").holding(tolerations.value),
+            errors,
+        );
+        for toleration in tolerations.items() {
             let identity =
                 ["key", "operator", "value", "effect"].map(|it| toleration.at(it).text());
             if !seen.insert(identity) {

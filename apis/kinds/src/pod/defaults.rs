@@ -155,7 +155,12 @@ fn volume(volume: &mut Value) {
     if let Some(spec) = volume.at_mut("ephemeral.volumeClaimTemplate.spec") {
         claim::default_spec(spec);
     }
-    for (kind, source) in volume.make_object() {
+    volume_sources(volume);
+}
+
+/// The sources in a pod's volume, or in the `spec` of a PersistentVolume.
+pub fn volume_sources(holder: &mut Value) {
+    for (kind, source) in holder.make_object() {
         match kind.as_str() {
             "configMap" | "downwardAPI" | "projected" | "secret" => {
                 source.set_default("defaultMode", 0o644);

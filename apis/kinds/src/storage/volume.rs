@@ -51,6 +51,13 @@ impl Rules for Volume {
     fn validate(&self, volume: &Value, write: &Write, errors: &mut FieldErrors) {
         let spec = Cursor::named("spec", &volume["spec"]);
         volume_spec::validate(spec, errors);
+        let portal = spec.at("iscsi.targetPortal").text();
+        if spec.at("iscsi.initiatorName").is_set() && table::name(volume).len() + portal.len() >= 64
+        {
+            let detail = "Total length of <volume name>:<iscsi.targetPortal> must be under 64 \
+                characters if iscsi.initiatorName is specified.";
+            errors.invalid_as("spec.iscsi.targetportal", portal, detail);
+        }
         if let Some(old) = write.old {
             volume_spec::validate_change(spec.value, &old["spec"], errors);
         }

@@ -3,6 +3,7 @@
 use super::validate_driver_name;
 use crate::common::prelude::*;
 use crate::common::{claim, node_selector, resources};
+use crate::pod;
 
 /// Each source and its required fields. Of several, the first here counts and the rest are blamed.
 const SOURCES: [(&str, &[&str]); 22] = [
@@ -13,9 +14,9 @@ const SOURCES: [(&str, &[&str]); 22] = [
     ("flocker", &[]),
     ("nfs", &["server", "path"]),
     ("rbd", &["monitors", "image"]),
-    ("quobyte", &["registry", "volume"]),
+    ("quobyte", &["volume"]),
     ("cephfs", &["monitors"]),
-    ("iscsi", &["targetPortal", "iqn"]),
+    ("iscsi", &["targetPortal"]),
     ("cinder", &["volumeID"]),
     ("fc", &[]),
     ("flexVolume", &["driver"]),
@@ -26,21 +27,8 @@ const SOURCES: [(&str, &[&str]); 22] = [
     ("azureDisk", &["diskName", "diskURI"]),
     ("scaleIO", &["gateway", "system", "volumeName"]),
     ("local", &["path"]),
-    ("storageos", &["volumeName"]),
+    ("storageos", &[]),
     ("csi", &["volumeHandle"]),
-];
-
-const SOURCE_DEFAULTS: [(&str, &str, &str); 10] = [
-    ("azureDisk", "cachingMode", "ReadWrite"),
-    ("azureDisk", "fsType", "ext4"),
-    ("azureDisk", "kind", "Shared"),
-    ("hostPath", "type", ""),
-    ("iscsi", "iscsiInterface", "default"),
-    ("rbd", "keyring", "/etc/ceph/keyring"),
-    ("rbd", "pool", "rbd"),
-    ("rbd", "user", "admin"),
-    ("scaleIO", "fsType", "xfs"),
-    ("scaleIO", "storageMode", "ThinProvisioned"),
 ];
 
 const RECLAIM_POLICY: &str = "persistentVolumeReclaimPolicy";
@@ -49,14 +37,7 @@ const ATTRIBUTES_CLASS: &str = "volumeAttributesClassName";
 /// The defaults that an inline spec gets too.
 pub fn default(spec: &mut Value) {
     resources::round_up(spec.at_mut("capacity"));
-    for (source, field, value) in SOURCE_DEFAULTS {
-        if let Some(source) = spec.get_mut(source) {
-            source.set_default(field, value);
-        }
-    }
-    if let Some(disk) = spec.get_mut("azureDisk") {
-        disk.set_default("readOnly", false);
-    }
+    pod::defaults::volume_sources(spec);
 }
 
 pub fn validate(spec: Cursor, errors: &mut FieldErrors) {
@@ -142,37 +123,42 @@ fn validate_source(spec: Cursor, errors: &mut FieldErrors) {
     let Some((name, required)) = present.next() else {
         return errors.required(spec, "must specify a volume type");
     };
-    for (extra, _) in present {
-        errors.forbidden(spec.at(extra), "may not specify more than 1 volume type");
-    }
-    let source = spec.at(name);
-    for field in required.iter().map(|field| source.at(field)).filter(|field| field.count() == 0) {
-        errors.has_text(field);
-    }
-    match name {
-        "csi" => validate_csi(source, errors),
-        "hostPath" if !source.at("path").text().is_empty() => {
-            errors.no_backsteps(source.at("path"));
-            let types = [
-                "",
-                "BlockDevice",
-                "CharDevice",
-                "Directory",
-                "DirectoryOrCreate",
-                "File",
-                "FileOrCreate",
-                "Socket",
-            ];
-            errors.one_of(source.at("type"), &types);
+    // Upstream lets `flexVolume` join another source, and misspells two names.
+    for (name, required) in present {
+        if name == "flexVolume" {
+            validate_one_source(spec, name, required, errors);
+        } else {
+            let blamed = if name == "cephfs" { "cephFS" } else { name };
+            errors.forbidden(spec.at(blamed), "may not specify more than 1 volume type");
         }
+    }
+    validate_one_source(spec, name, required, errors);
+}
+
+fn validate_one_source(spec: Cursor, name: &str, required: &[&str], errors: &mut FieldErrors) {
+    let blamed = if name == "gcePersistentDisk" { "persistentDisk" } else { name };
+    let source = spec.at(blamed).holding(&spec.value[name]);
+    pod::validation::require(source, required, errors);
+    if name == "csi" {
+        return validate_csi(source, errors);
+    }
+    pod::validation::volume_source(name, source, errors);
+    // The rest is what a pod's volume of the same name does not have.
+    let secret = source.at("secretRef");
+    match name {
         "local" => {
             errors.no_backsteps(source.at("path"));
             if !spec.at("nodeAffinity").is_set() {
                 errors.required(spec.at("nodeAffinity"), "Local volume requires node affinity");
             }
         }
-        "nfs" if !source.at("path").text().starts_with('/') => {
-            errors.invalid(source.at("path"), "must be an absolute path");
+        "glusterfs" => errors.named_if_set(source.at("endpointsNamespace"), name::label),
+        "azureFile" if source.value["secretNamespace"] == "" => {
+            errors.required(source.at("secretNamespace"), "");
+        }
+        "iscsi" if secret.is_set() => pod::validation::require(secret, &["name"], errors),
+        "cinder" | "storageos" if secret.is_set() => {
+            pod::validation::require(secret, &["namespace"], errors);
         }
         _ => {}
     }

@@ -18,7 +18,9 @@ mod volumes;
 mod windows;
 
 use insula_apis::{Cursor, FieldErrors, Write, meta};
+pub use scheduling::tolerations;
 pub use security::apparmor_profile;
+pub use volumes::source as volume_source;
 pub use windows::is_host_label;
 
 use crate::common::Checks;
@@ -99,7 +101,7 @@ pub fn present<'v, 'p>(
 }
 
 /// Requires each of these strings or lists to be non-empty.
-fn require(parent: Cursor, fields: &[&str], errors: &mut FieldErrors) {
+pub fn require(parent: Cursor, fields: &[&str], errors: &mut FieldErrors) {
     for field in fields.iter().map(|field| parent.at(field)).filter(|field| field.count() == 0) {
         errors.has_text(field);
     }

@@ -116,7 +116,7 @@ fn sources(volume: Cursor, pod_name: &str, errors: &mut FieldErrors) {
     }
 }
 
-fn source(kind: &str, at: Cursor, errors: &mut FieldErrors) {
+pub fn source(kind: &str, at: Cursor, errors: &mut FieldErrors) {
     match kind {
         "emptyDir" if at.at("sizeLimit").text().starts_with('-') => {
             errors

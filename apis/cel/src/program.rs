@@ -1,0 +1,71 @@
+//! One expression over named variables, ready to run.
+
+use std::fmt;
+
+use crate::check::{Refusal, check};
+use crate::estimate::estimate;
+use crate::evaluate::evaluate;
+use crate::expr::Expr;
+use crate::library::PatternStore;
+use crate::meter::{Budget, Meter};
+use crate::parse::{parse, point_at};
+use crate::shape::Shape;
+use crate::types::Type;
+use crate::value::Outcome;
+
+pub struct Program {
+    expr: Expr,
+    used: Vec<bool>,
+}
+
+pub enum CompileError {
+    /// The expression does not parse or check.
+    Invalid(String),
+    /// A constant in it can only fail.
+    Unusable(String),
+}
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(cause) => write!(f, "compilation failed: {cause}"),
+            Self::Unusable(cause) => write!(f, "program instantiation failed: {cause}"),
+        }
+    }
+}
+
+impl Program {
+    pub fn compile(
+        source: &str,
+        variables: &[(&str, Type)],
+        patterns: &mut PatternStore,
+    ) -> Result<Self, CompileError> {
+        let tree = parse(source).map_err(CompileError::Invalid)?;
+        let (expr, used) = check(&tree, variables, patterns).map_err(|refusal| match refusal {
+            Refusal::At(id, message) => CompileError::Invalid(point_at(source, id, &message)),
+            Refusal::Unusable(cause) => CompileError::Unusable(cause),
+        })?;
+        Ok(Self { expr, used })
+    }
+
+    pub fn result_type(&self) -> &Type {
+        &self.expr.ty
+    }
+
+    /// Whether it mentions the variable declared at this position.
+    pub fn uses(&self, variable: usize) -> bool {
+        self.used[variable]
+    }
+
+    /// Upstream's estimate of the highest cost of one run, if every variable has this shape.
+    pub fn estimate(&self, shape: &Shape) -> u64 {
+        estimate(&self.expr, shape)
+    }
+
+    /// `variables` are in the order of their declaration. One that is an error counts only if read.
+    pub fn run<'a>(&'a self, variables: &[Outcome<'a>], budget: &mut Budget) -> Outcome<'a> {
+        let mut meter = Meter::default();
+        let outcome = evaluate(&self.expr, variables, &mut meter);
+        budget.absorb(&meter).and(outcome)
+    }
+}

@@ -1,0 +1,66 @@
+//! A schema's `x-kubernetes-validations`.
+
+mod compile;
+mod field_path;
+mod limits;
+mod pairing;
+mod rule;
+mod validate;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use insula_apis::{Cursor, FieldErrors};
+use serde_json::Value;
+
+use crate::shape::{Identity, Shape};
+use pairing::Past;
+use rule::Rule;
+use validate::Validator;
+
+/// The compiled rules of one version of a CRD.
+pub struct RuleSet {
+    root: Node,
+}
+
+/// A part of the schema that has rules, or leads to some.
+#[derive(Default)]
+struct Node {
+    rules: Option<Rules>,
+    properties: BTreeMap<String, Node>,
+    values: Option<Box<Node>>,
+    items: Option<(Box<Node>, Identity)>,
+}
+
+/// The rules that share one `self`.
+struct Rules {
+    shape: Arc<Shape>,
+    /// The schema's `type`, which errors show in place of the value.
+    type_name: String,
+    list: Vec<Rule>,
+    has_transition: bool,
+}
+
+impl RuleSet {
+    /// Compiles the rules of a structural schema, and checks its defaults against them.
+    ///
+    /// Returns `None` if there are no rules. If it adds to `errors`, the schema must be refused.
+    pub fn compile(openapi_schema: Cursor, errors: &mut FieldErrors) -> Option<Self> {
+        compile::compile(openapi_schema, errors).map(|root| Self { root })
+    }
+
+    /// Runs the rules on `object`, which has been pruned and defaulted.
+    ///
+    /// A rule that fails on a value that is unchanged since `old` adds no error. Those failures are
+    /// returned instead, to be sent as warnings.
+    pub fn validate(
+        &self,
+        object: &Value,
+        old: Option<&Value>,
+        errors: &mut FieldErrors,
+    ) -> Vec<String> {
+        let mut validator = Validator::new(errors);
+        validator.validate(&self.root, Cursor::root(object), old.map_or(Past::None, Past::Value));
+        validator.warnings()
+    }
+}

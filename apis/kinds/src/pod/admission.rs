@@ -5,13 +5,11 @@ use insula_apis::{ApiError, Resource};
 use serde_json::{Value, json};
 
 use super::{prepare, service_account};
-use crate::Lookup;
 use crate::common::resources::same_amounts;
+use crate::{Lookup, SYSTEM_PRIORITY_CLASSES};
 
 const PRIORITY_CLASSES: Resource = Resource::of("priorityclasses.scheduling.k8s.io");
 const RUNTIME_CLASSES: Resource = Resource::of("runtimeclasses.node.k8s.io");
-const SYSTEM_PRIORITIES: [(&str, i64); 2] =
-    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 /// Merging compares every pair, so longer lists are only joined.
 const MOST_MERGED_TOLERATIONS: usize = 256;
 
@@ -59,7 +57,7 @@ fn resolve_priority(spec: &mut Value, cluster: &impl Lookup) -> Result<(), Strin
             class
         }
         name => {
-            let system = SYSTEM_PRIORITIES.iter().find(|(system, _)| *system == name);
+            let system = SYSTEM_PRIORITY_CLASSES.iter().find(|(system, _)| *system == name);
             let class = system.map(|(_, value)| json!({"value": value}));
             class
                 .or_else(|| cluster.get(&PRIORITY_CLASSES, "", name))

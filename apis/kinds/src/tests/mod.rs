@@ -2,19 +2,20 @@
 //!
 //! `objects.txt` has a paragraph for each sample: its key, the object as written, the edits that
 //! turn it into the stored object, and its table row. `cases.txt` has a line for each write: a
-//! sample's key, a verb or subresource, edits, and the outcome.
+//! sample's key, a verb or subresource, edits, and the outcome. The `workload_` files continue both.
 //!
 //! An edit is `/json/pointer=value`, or just the pointer to remove what is there.
 
 mod admission;
 mod recorded;
+mod workloads;
 
 use insula_apis::{ApiError, Resource};
 
 use crate::common::prelude::*;
 use crate::{Lookup, admit, service};
 
-/// The objects that admission can see, all of them cluster-scoped.
+/// The objects that admission can see, whatever their namespace.
 #[derive(Default)]
 pub struct Cluster(pub Vec<Value>);
 

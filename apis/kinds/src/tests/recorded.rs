@@ -13,7 +13,8 @@ pub struct Sample {
 }
 
 pub fn samples() -> impl Iterator<Item = Sample> {
-    include_str!("objects.txt").split("\n\n").map(|paragraph| {
+    let all = concat!(include_str!("objects.txt"), "\n", include_str!("workload_objects.txt"));
+    all.split("\n\n").map(|paragraph| {
         let lines: Vec<_> = paragraph.lines().map(|line| line.split_once(':').unwrap()).collect();
         let [(key, written), (_, filled_in), (_, row)] = lines[..] else { panic!("{paragraph}") };
         let written = serde_json::from_str(written).unwrap();
@@ -21,13 +22,15 @@ pub fn samples() -> impl Iterator<Item = Sample> {
     })
 }
 
-/// The one storage class that the recorded answers rely on.
-fn cluster() -> Cluster {
-    Cluster(vec![edited(&sample("class"), r#"/metadata/name="grow""#)])
+/// The objects that the recorded answers rely on.
+pub fn cluster() -> Cluster {
+    let for_pods = include_str!("workload_cluster.txt").lines().map(|line| line.parse().unwrap());
+    Cluster(for_pods.chain([edited(&sample("class"), r#"/metadata/name="grow""#)]).collect())
 }
 
 fn subresources(kind: &Kind) -> impl Iterator<Item = &str> {
-    kind.subresources.iter().map(|it| it.name).chain(kind.has_status.then_some("status"))
+    let parts = kind.subresources.iter().filter(|it| it.body.is_none());
+    parts.map(|it| it.name).chain(kind.has_status.then_some("status"))
 }
 
 /// The sample once it has been created and its status has been written.
@@ -41,8 +44,12 @@ fn settled(cluster: &Cluster, written: &Value) -> Value {
     stored
 }
 
-/// Replaces the addresses and ports that were picked at random.
+/// Replaces the addresses, ports and volume names that were picked at random.
 fn without_picks(mut text: String, object: &Value) -> String {
+    let volumes = object.at("spec.volumes").items().iter().map(|volume| volume["name"].text());
+    for name in volumes.filter(|name| name.starts_with("kube-api-access-")) {
+        text = text.replace(name, "token");
+    }
     for claim in crate::service::claims(object) {
         match claim.split_once('/').unwrap() {
             (_, "10.0.0.9" | "30009") => {}
@@ -92,7 +99,7 @@ fn writes_have_upstreams_outcomes() {
     let cluster = cluster();
     let states = samples().map(|it| (it.key, (settled(&cluster, &it.written), it.written)));
     let states: HashMap<_, _> = states.collect();
-    for case in include_str!("cases.txt").lines() {
+    for case in concat!(include_str!("cases.txt"), include_str!("workload_cases.txt")).lines() {
         let parts: Vec<_> = case.splitn(4, " | ").collect();
         let [key, verb, edits, expected] = parts[..] else { panic!("{case}") };
         let (stored, written) = &states[key];

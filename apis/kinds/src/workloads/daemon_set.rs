@@ -39,6 +39,8 @@ fn set_template_generation(object: &mut Value, generation: i64) {
 impl Rules for DaemonSet {
     fn default(&self, object: &mut Value) {
         template::default(object, template::PATH);
+        // Present from the start, so that the writer comes to own it as it does upstream.
+        set_template_generation(object, template_generation(object));
         object.set_default("spec.revisionHistoryLimit", 10);
         let strategy = object.slot("spec.updateStrategy");
         strategy.set_default("type", "RollingUpdate");

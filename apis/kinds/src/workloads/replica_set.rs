@@ -13,7 +13,7 @@ use crate::row;
 
 pub fn kind() -> Kind {
     let kind = builtin("apps/v1", "ReplicaSet", "replicasets", Replicas::Set);
-    scalable(kind).short(&["rs"]).selectable(&["status.replicas"])
+    scalable(kind).short(&["rs"])
 }
 
 pub fn replication_controller() -> Kind {

@@ -141,7 +141,8 @@ fn claim_references(references: Cursor, claims: &Claims, errors: &mut FieldError
             !uses.insert((name, request.text())) || !is_new_name && !request.is_set()
         };
         if repeated {
-            errors.add_with(Problem::Duplicate, reference, name, "");
+            let shown = format!("{name}/{}", request.text());
+            errors.add_with(Problem::Duplicate, reference, shown.trim_end_matches('/'), "");
         }
         if !claims.0.contains(name) {
             errors.add_with(Problem::NotFound, reference, name, claims);

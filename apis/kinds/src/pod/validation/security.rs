@@ -47,7 +47,7 @@ pub fn of_pod(spec: Cursor, errors: &mut FieldErrors) {
     sysctls(context.at("sysctls"), spec.value, errors);
     errors.one_of_if_set(context.at("fsGroupChangePolicy"), &["Always", "OnRootMismatch"]);
     errors.one_of_if_set(context.at("supplementalGroupsPolicy"), &["Merge", "Strict"]);
-    errors.one_of_if_set(context.at("seLinuxChangePolicy"), &["Recursive"]);
+    errors.one_of_if_set(context.at("seLinuxChangePolicy"), &["MountOption", "Recursive"]);
 }
 
 pub fn of_container(context: Cursor, spec: &Value, errors: &mut FieldErrors) {

@@ -1,5 +1,6 @@
 //! HorizontalPodAutoscaler. Its rules read `v2`, which is also how it is stored.
 
+mod annotation;
 mod v1;
 mod validation;
 

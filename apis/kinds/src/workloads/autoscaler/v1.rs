@@ -9,7 +9,7 @@ use insula_apis::time::Timestamp;
 use insula_apis::{FieldErrors, Rules, Write};
 use serde_json::{Value, json};
 
-use super::{Autoscaler as V2, DEFAULT_CPU_PERCENT, cpu_target};
+use super::{Autoscaler as V2, DEFAULT_CPU_PERCENT, annotation, cpu_target};
 use crate::pod::defaults::remove_annotations;
 
 const METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
@@ -123,20 +123,6 @@ fn metric_to_v2(metric: &Value, is_status: bool) -> Value {
     })
 }
 
-/// The behavior annotation has the field names of upstream's internal type, which are capitalised.
-fn recase(value: &Value, first: fn(char) -> char) -> Value {
-    let rename =
-        |key: &str| key.chars().take(1).map(first).chain(key.chars().skip(1)).collect::<String>();
-    match value {
-        Value::Object(_) => {
-            let stated = value.entries().filter(|(_, inner)| !inner.is_null());
-            stated.map(|(key, inner)| (rename(key), recase(inner, first))).collect()
-        }
-        Value::Array(items) => items.iter().map(|item| recase(item, first)).collect(),
-        scalar => scalar.clone(),
-    }
-}
-
 /// The CPU utilization that a metric's `target` or `current` states.
 fn cpu_percent(metric: &Value, side: &str) -> Option<i64> {
     let is_cpu = metric["type"] == "Resource" && metric.at("resource.name") == "cpu";
@@ -157,14 +143,14 @@ fn to_v1(object: &mut Value) {
             CURRENT_METRICS,
             current.items().iter().map(|metric| metric_to_v1(metric, true)).collect(),
         ),
-        (BEHAVIOR, recase(&behavior, |c| c.to_ascii_uppercase())),
+        (BEHAVIOR, annotation::from_behavior(&behavior)),
         (CONDITIONS, conditions),
     ];
     for (key, value) in carried.into_iter().filter(|(_, value)| value.count() > 0) {
         object
             .slot("metadata.annotations")
             .make_object()
-            .insert(key.into(), value.to_string().into());
+            .insert(key.into(), annotation::text(&value).into());
     }
 }
 
@@ -191,10 +177,7 @@ fn to_v2(object: &mut Value) {
     let percent = percent.or(metrics.is_null().then_some(DEFAULT_CPU_PERCENT));
     metrics.make_list().extend(percent.map(cpu_target));
     object.set("spec.metrics", metrics);
-    object.set(
-        "spec.behavior",
-        decoded("spec.behavior", recase(&behavior, |c| c.to_ascii_lowercase())),
-    );
+    object.set("spec.behavior", decoded("spec.behavior", annotation::to_behavior(&behavior)));
     object.set("status.conditions", decoded("status.conditions", conditions));
     let cpu = object.remove_at(CURRENT_CPU).map(|percent| {
         let resource = json!({"name": "cpu", "current": {"averageUtilization": percent}});

@@ -72,6 +72,7 @@ impl Rules for Job {
 
     fn prepare(&self, job: &mut Value, write: &Write) {
         template::prepare(job, template::PATH);
+        let had_labels = job.at("spec.template.metadata.labels").count() > 0;
         if write.old.is_none() && !job.at("spec.manualSelector").flag() {
             for (label, source) in GENERATED_LABELS {
                 let value = job["metadata"][source].text().into();
@@ -83,8 +84,11 @@ impl Rules for Job {
             let uid = job.at("metadata.uid").clone();
             job.slot("spec.selector.matchLabels").make_object().entry(UID_LABEL).or_insert(uid);
         }
-        // Not a default, since a job without labels takes on the generated ones too.
-        template::inherit_labels(job, "metadata.labels");
+        // Not a default, since a job without labels takes on the generated ones too. Where
+        // they are all that it would get, a name unfit for a label is blamed in the template alone.
+        if had_labels || name::label_value(table::name(job)).is_empty() {
+            template::inherit_labels(job, "metadata.labels");
+        }
     }
 
     fn validate(&self, job: &Value, write: &Write, errors: &mut FieldErrors) {

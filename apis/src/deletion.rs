@@ -1,9 +1,11 @@
 //! What a DELETE asks for, and which finalizers follow from it.
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::meta::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
+use crate::{ApiError, Cursor, FieldErrors, Problem};
 
 /// What happens to the dependents of a deleted object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,68 @@ pub struct Preconditions {
     pub resource_version: Option<String>,
 }
 
+/// A deletion as a client words it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeleteOptions {
+    grace_period_seconds: Option<i64>,
+    propagation_policy: Option<String>,
+    pub orphan_dependents: Option<bool>,
+    pub preconditions: Preconditions,
+    pub dry_run: Vec<String>,
+}
+
+impl DeleteOptions {
+    /// Null stands for no options.
+    pub fn read(mut options: Value) -> Result<Self, ApiError> {
+        match &mut options {
+            Value::Null => return Ok(Self::default()),
+            Value::Object(fields) => fields.retain(|_, value| !value.is_null()),
+            _ => return Err(ApiError::bad_request("DeleteOptions must be an object")),
+        }
+        if options["kind"].as_str().is_some_and(|kind| !matches!(kind, "" | "DeleteOptions")) {
+            return Err(ApiError::bad_request("the body of a delete must be DeleteOptions"));
+        }
+        Self::deserialize(options)
+            .map_err(|why| ApiError::bad_request(format_args!("invalid DeleteOptions: {why}")))
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        !self.dry_run.is_empty()
+    }
+
+    pub fn deletion(&self) -> Result<Deletion, ApiError> {
+        let mut errors = FieldErrors::default();
+        if let Some(policy) = &self.propagation_policy {
+            let policy = json!(policy);
+            let at = Cursor::named("propagationPolicy", &policy);
+            if self.orphan_dependents.is_some() {
+                errors.invalid(at, "orphanDependents and deletionPropagation cannot be both set");
+            }
+            errors.one_of(at, &Propagation::NAMES);
+        }
+        check_dry_run(&self.dry_run, &mut errors);
+        if !errors.is_empty() {
+            return Err(ApiError::invalid("meta.k8s.io", "DeleteOptions", "", &errors));
+        }
+        let propagation = match self.orphan_dependents {
+            Some(true) => Some(Propagation::Orphan),
+            Some(false) => Some(Propagation::Background),
+            None => self.propagation_policy.as_deref().and_then(Propagation::parse),
+        };
+        let (grace_seconds, preconditions) =
+            (self.grace_period_seconds, self.preconditions.clone());
+        Ok(Deletion { propagation, grace_seconds, preconditions })
+    }
+}
+
+/// Checks the `dryRun` option, which every kind of write has.
+pub fn check_dry_run(stages: &[impl AsRef<str> + serde::Serialize], errors: &mut FieldErrors) {
+    if stages.iter().any(|stage| stage.as_ref() != "All") {
+        errors.add_with(Problem::NotSupported, "dryRun", stages, "supported values: \"All\"");
+    }
+}
+
 impl From<Propagation> for Deletion {
     fn from(propagation: Propagation) -> Self {
         Self { propagation: Some(propagation), ..Self::default() }
@@ -35,9 +99,9 @@ impl From<Propagation> for Deletion {
 }
 
 impl Propagation {
-    pub const NAMES: [&str; 3] = ["Foreground", "Background", "Orphan"];
+    const NAMES: [&str; 3] = ["Foreground", "Background", "Orphan"];
 
-    pub fn parse(name: &str) -> Option<Self> {
+    fn parse(name: &str) -> Option<Self> {
         let index = Self::NAMES.iter().position(|known| *known == name)?;
         Some([Self::Foreground, Self::Background, Self::Orphan][index])
     }

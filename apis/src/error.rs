@@ -84,20 +84,21 @@ pub struct Failure {
     pub reason: Option<Reason>,
     pub message: String,
     pub details: Option<Details>,
+    /// How to go on with a list whose snapshot has expired.
+    pub continue_token: Option<String>,
 }
 
 impl ApiError {
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self(Box::new(Failure {
-            reason: Some(reason),
-            message: message.to_string(),
-            details: None,
-        }))
+        let mut error = Self::unclassified(message);
+        error.0.reason = Some(reason);
+        error
     }
 
     /// A 500 without a reason, which is upstream's answer to some malformed patches.
     pub fn unclassified(message: impl Display) -> Self {
-        Self(Box::new(Failure { reason: None, message: message.to_string(), details: None }))
+        let message = message.to_string();
+        Self(Box::new(Failure { reason: None, message, details: None, continue_token: None }))
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -164,6 +165,11 @@ impl ApiError {
         self
     }
 
+    pub fn with_continue_token(mut self, token: String) -> Self {
+        self.0.continue_token = Some(token);
+        self
+    }
+
     pub fn is(&self, reason: Reason) -> bool {
         self.reason == Some(reason)
     }
@@ -183,6 +189,9 @@ impl ApiError {
         });
         if let Some(reason) = self.reason {
             status["reason"] = json!(reason);
+        }
+        if let Some(token) = &self.continue_token {
+            status["metadata"]["continue"] = json!(token);
         }
         if let Some(details) = &self.details {
             status["details"] = json!(details);

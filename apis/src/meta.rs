@@ -10,7 +10,7 @@ use crate::{Cursor, FieldErrors, Problem};
 pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
 pub const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
-const MOST_MANAGER_BYTES: usize = 128;
+pub const MOST_MANAGER_BYTES: usize = 128;
 const MOST_SUBRESOURCE_BYTES: usize = 256;
 
 /// Checks the `metadata` of an object that is about to be stored.

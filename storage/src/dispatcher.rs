@@ -16,7 +16,7 @@ pub trait Sink: Send + Sync {
     /// The next changes in the route's scope, in order.
     fn deliver(&self, changes: &[Arc<Change>]);
 
-    /// Nothing more will come: the cluster is gone.
+    /// Nothing more will come: the cluster is gone, or the server is shutting down.
     fn end(&self) {}
 }
 
@@ -26,6 +26,8 @@ pub enum WatchError {
     Expired(#[from] Expired),
     #[error("the cluster {0} is gone")]
     ClusterGone(ClusterId),
+    #[error("the server is shutting down")]
+    Ended,
 }
 
 pub struct Dispatcher {
@@ -38,6 +40,7 @@ struct Table {
     /// Everything up to here has been delivered.
     position: Revision,
     last_id: u64,
+    has_ended: bool,
     /// Wildcard routes are under `None`, and so are routes for all resources.
     routes: HashMap<Option<ClusterId>, Routes>,
 }
@@ -75,7 +78,7 @@ impl Dispatcher {
         sink: Arc<dyn Sink>,
     ) -> Result<(Arc<Snapshot>, Route), WatchError> {
         let mut table = self.table.lock();
-        let state = self.state_with(&scope)?;
+        let state = self.state_with(&table, &scope)?;
         let destination = Destination { sink, after: state.revision() };
         Ok((state, self.add(&mut table, scope, destination)))
     }
@@ -89,7 +92,7 @@ impl Dispatcher {
     ) -> Result<Route, WatchError> {
         let mut table = self.table.lock();
         let history = self.log.history.lock();
-        self.state_with(&scope)?;
+        self.state_with(&table, &scope)?;
         let (missed, head) = (history.since(&scope, revision)?, history.head());
         drop(history);
         sink.deliver(&missed);
@@ -101,13 +104,23 @@ impl Dispatcher {
         self.table.lock().position
     }
 
+    /// Ends every route, and refuses new ones.
+    pub fn end_all(&self) {
+        let mut table = self.table.lock();
+        table.has_ended = true;
+        let ended = std::mem::take(&mut table.routes);
+        drop(table);
+        end(ended.into_values());
+    }
+
     pub fn routes(&self) -> usize {
         self.table.lock().routes.values().map(BTreeMap::len).sum()
     }
 
-    fn state_with(&self, scope: &Scope) -> Result<Arc<Snapshot>, WatchError> {
+    fn state_with(&self, table: &Table, scope: &Scope) -> Result<Arc<Snapshot>, WatchError> {
         let state = self.log.current.load_full();
         match scope.cluster {
+            _ if table.has_ended => Err(WatchError::Ended),
             Some(id) if state.cluster(id).is_none() => Err(WatchError::ClusterGone(id)),
             _ => Ok(state),
         }
@@ -156,10 +169,14 @@ impl Subscriber for Dispatcher {
                 ended.extend(table.routes.remove(&Some(last.object().cluster())));
             }
         }
-        // Dropping a sink may drop a route, which needs the lock.
         drop(table);
-        ended.iter().flat_map(BTreeMap::values).for_each(|destination| destination.sink.end());
+        end(ended);
     }
+}
+
+/// Call it unlocked: dropping a sink may drop a route, which takes the lock.
+fn end(routes: impl IntoIterator<Item = Routes>) {
+    routes.into_iter().flatten().for_each(|(_, destination)| destination.sink.end());
 }
 
 impl Drop for Route {

@@ -116,6 +116,22 @@ impl Object {
         copy
     }
 
+    /// This revision of the object with other content, as a conversion gives it.
+    pub fn reshaped(&self, value: &Value) -> Self {
+        let mut reshaped = Self::new(self.cluster, &self.key.resource, value)
+            .expect("a conversion leaves the metadata well formed");
+        reshaped.set_stamp(self.stamp);
+        reshaped
+    }
+
+    /// Whether the two differ only in their revision.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        let (start, end) = (self.version_at(), self.version_at() + Revision::DIGITS);
+        self.json.len() == other.json.len()
+            && self.json[..start] == other.json[..start]
+            && self.json[end..] == other.json[end..]
+    }
+
     fn version_at(&self) -> usize {
         self.layout.body as usize + METADATA_KEY.len() + VERSION_KEY.len()
     }

@@ -12,18 +12,7 @@ use insula_controllers::{
     Controller, Event, Informer, MetadataEdit, Next, Queue, Selection, Workspace,
 };
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
-use insula_storage::{Check, Cluster, Entries, Guard, Key, Object};
-
-/// Keeps accepted names unique within a workspace.
-pub struct NameGuard;
-
-impl Guard for NameGuard {
-    fn prepare(&self, object: &Object, entries: &mut Entries) {
-        if object.key().resource == Resource::CRDS {
-            entries.claims.extend(naming::claims(&object.value()).into_iter().map(Into::into));
-        }
-    }
-}
+use insula_storage::{Check, Cluster, Entries, Key, Object};
 
 /// Whether a definition other than `name` holds a claim.
 pub fn is_taken(view: &Cluster, name: &str, claim: &str) -> bool {

@@ -1,0 +1,37 @@
+//! The command line.
+
+mod kubeconfig;
+mod start;
+mod ws;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// One Kubernetes-compatible API server for very many isolated workspaces.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Runs the server, and prints `ready <url> <kubeconfig path>` once it can serve.
+    Start(start::Options),
+    /// Makes, enters and shows workspaces, through your kubeconfig.
+    Ws(ws::Options),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Start(options) => start::run(options).await,
+        Command::Ws(options) => ws::run(options).await,
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,46 @@
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use insula::Server;
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Holds the store, the keys and admin.kubeconfig.
+    #[arg(long, value_name = "DIR", default_value = ".insula")]
+    data_dir: PathBuf,
+    /// The address to serve HTTPS on. Port 0 picks a free one.
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6443")]
+    listen: SocketAddr,
+    /// What URLs in objects and in the kubeconfig point at [default: the listen address]
+    #[arg(long, value_name = "URL")]
+    external_url: Option<String>,
+    /// Keeps no objects on disk.
+    #[arg(long)]
+    in_memory: bool,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let data_dir = std::path::absolute(&options.data_dir).context("--data-dir")?;
+    let mut builder =
+        Server::builder().data_dir(data_dir).in_memory(options.in_memory).listen(options.listen);
+    if let Some(url) = options.external_url {
+        builder = builder.external_url(url);
+    }
+    let server = builder.start().await?;
+    let kubeconfig = server.kubeconfig_path().context("the server saved no kubeconfig")?;
+    writeln!(std::io::stdout(), "ready {} {}", server.url(), kubeconfig.display())?;
+    tracing::info!(address = %server.address(), objects = server.statistics().store.objects, "serving");
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("draining");
+    server.stop().await;
+    Ok(())
+}

@@ -1,0 +1,257 @@
+//! `insula ws`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail};
+use axum::http::Request;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use insula_apis::cluster::PATH_ANNOTATION;
+use insula_apis::json::Json;
+use insula_apis::name;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use crate::kubeconfig::Settings;
+
+const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
+const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
+const REQUESTS_AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The kubeconfig to use [default: $KUBECONFIG, or else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Creates a workspace below the current one.
+    Create {
+        /// Its name, or a path that ends in it.
+        name: String,
+        /// universal, organization or team [default: organization under root, else universal]
+        #[arg(long = "type", value_name = "TYPE")]
+        type_name: Option<String>,
+        /// Then makes it the current workspace.
+        #[arg(long)]
+        enter: bool,
+        /// Succeeds if it already exists.
+        #[arg(long)]
+        ignore_existing: bool,
+    },
+    /// Points the kubeconfig at another workspace.
+    Use {
+        /// `child`, `child:grandchild`, `..`, `:root:team`, `.` for the current one, or `-` for the previous one.
+        #[arg(allow_hyphen_values = true)]
+        path: String,
+    },
+    /// Shows a workspace and all those below it.
+    Tree {
+        #[arg(default_value = ".")]
+        path: String,
+    },
+}
+
+/// The absolute path that `path` means in the workspace `current`.
+fn resolve(current: &str, path: &str) -> anyhow::Result<String> {
+    let written = path.replace('/', ":");
+    let is_absolute = written.starts_with(':') || written == "root" || written.starts_with("root:");
+    let mut names: Vec<_> = current.split(':').collect();
+    if is_absolute {
+        names.truncate(usize::from(written == ":"));
+    }
+    for step in written.split(':') {
+        match step {
+            "" | "." => {}
+            ".." if names.len() > 1 => drop(names.pop()),
+            ".." => bail!("{path:?} leads above the top workspace"),
+            _ if name::is_label(step) => names.push(step),
+            _ => bail!(
+                "{step:?} is not a workspace name: use up to 63 lower-case letters, digits and inner dashes"
+            ),
+        }
+    }
+    Ok(names.join(":"))
+}
+
+struct Server {
+    client: kube::Client,
+    requests: Semaphore,
+}
+
+fn has_reason(error: &anyhow::Error, reason: &str) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.reason == reason)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    reason: String,
+    message: String,
+}
+
+impl Server {
+    /// Posts `body` if there is one.
+    async fn call(
+        &self,
+        workspace: &str,
+        path: &str,
+        body: Option<Value>,
+    ) -> anyhow::Result<Value> {
+        let _turn = self.requests.acquire().await?;
+        let request = Request::builder()
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .uri(format!("/clusters/{workspace}/{path}"))
+            .header("user-agent", "insula")
+            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
+        self.client.request(request).await.map_err(|error| match error {
+            kube::Error::Api(status) => Refusal { reason: status.reason, message: status.message }.into(),
+            other => anyhow!("cannot reach the server ({other}); is `insula start` running at the kubeconfig's address?"),
+        })
+    }
+
+    /// The lines below a workspace's own in the tree.
+    fn branches<'a>(&'a self, workspace: &'a str) -> BoxFuture<'a, anyhow::Result<Vec<String>>> {
+        async move {
+            let mut list = match self.call(workspace, WORKSPACES, None).await {
+                // It was deleted after its parent listed it.
+                Err(error) if has_reason(&error, "NotFound") => return Ok(Vec::new()),
+                list => list?,
+            };
+            let children = std::mem::take(list.slot("items").make_list());
+            let last = children.len().saturating_sub(1);
+            let branch = |(index, child): (usize, Value)| async move {
+                let (own, below) =
+                    if index == last { ("└── ", "    ") } else { ("├── ", "│   ") };
+                let state = if child.at("metadata.deletionTimestamp").is_null() {
+                    ""
+                } else {
+                    " (being deleted)"
+                };
+                let mut lines = vec![format!("{own}{}{state}", child.at("metadata.name").text())];
+                lines.extend(
+                    self.branches(child.at("spec.cluster").text())
+                        .await?
+                        .iter()
+                        .map(|it| format!("{below}{it}")),
+                );
+                anyhow::Ok(lines)
+            };
+            stream::iter(children.into_iter().enumerate())
+                .map(branch)
+                .buffered(REQUESTS_AT_ONCE)
+                .try_concat()
+                .await
+        }
+        .boxed()
+    }
+
+    /// The workspace's canonical path and its type.
+    async fn describe(&self, workspace: &str) -> anyhow::Result<(String, String)> {
+        let cluster = match self.call(workspace, LOGICAL_CLUSTER, None).await {
+            Err(error) if has_reason(&error, "NotFound") => {
+                bail!(
+                    "workspace {workspace:?} not found; `insula ws tree :root` shows those that exist"
+                )
+            }
+            cluster => cluster?,
+        };
+        let annotation = |key| cluster.at("metadata.annotations")[key].text().to_owned();
+        Ok((annotation(PATH_ANNOTATION), annotation("internal.tenancy.kcp.io/type")))
+    }
+
+    async fn create(
+        &self,
+        path: &str,
+        type_name: Option<String>,
+        ignore_existing: bool,
+    ) -> anyhow::Result<()> {
+        let (parent, name) = path.rsplit_once(':').context("give the name of the new workspace")?;
+        let mut workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}});
+        if let Some(type_name) = type_name {
+            let (path, name) = type_name.rsplit_once(':').unwrap_or(("root", &type_name));
+            workspace.set("spec.type", json!({"name": name.to_lowercase(), "path": path}));
+        }
+        match self.call(parent, WORKSPACES, Some(workspace)).await {
+            Err(error) if ignore_existing && has_reason(&error, "AlreadyExists") => {
+                println!("Workspace {name:?} already exists.")
+            }
+            created => {
+                let kind = created?["spec"]["type"].take();
+                println!(
+                    "Workspace {name:?} (type {}:{}) is ready to use.",
+                    kind["path"].text(),
+                    kind["name"].text()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let settings = Settings::load(options.kubeconfig.as_deref())?;
+    let here = settings.current()?;
+    let server =
+        Server { client: settings.client().await?, requests: Semaphore::new(REQUESTS_AT_ONCE) };
+    let destination = match options.command {
+        Command::Create { name, type_name, enter, ignore_existing } => {
+            // Even a workspace called root is a child here.
+            let path = resolve(
+                here.workspace(),
+                &if name.contains([':', '/']) { name } else { format!(".:{name}") },
+            )?;
+            server.create(&path, type_name, ignore_existing).await?;
+            if !enter {
+                return Ok(());
+            }
+            path
+        }
+        Command::Use { path } if path == "-" => settings.previous()?.workspace().to_owned(),
+        Command::Use { path } => resolve(here.workspace(), &path)?,
+        Command::Tree { path } => {
+            let (top, _) = server.describe(&resolve(here.workspace(), &path)?).await?;
+            let lines = server.branches(&top).await?;
+            let text: String =
+                [&top].into_iter().chain(&lines).flat_map(|line| [line, "\n"]).collect();
+            return match io::stdout().write_all(text.as_bytes()) {
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+                _ => Ok(()),
+            };
+        }
+    };
+    let (path, type_name) = server.describe(&destination).await?;
+    let destination = here.moved_to(&path);
+    if destination != here {
+        settings.switch_to(destination)?;
+    }
+    println!("Current workspace is '{path}' (type {type_name}).");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::resolve;
+
+    #[test]
+    fn paths_are_relative_unless_they_start_at_the_top() {
+        let from_team = |path| resolve("root:org:team", path).ok();
+        for (path, expected) in [
+            ("app", "root:org:team:app"),
+            ("..", "root:org"),
+            ("../other:app", "root:org:other:app"),
+            (":root:x", "root:x"),
+            ("root:x", "root:x"),
+            (":", "root"),
+            (".", "root:org:team"),
+        ] {
+            assert_eq!(from_team(path).as_deref(), Some(expected), "{path}");
+        }
+        assert_eq!([from_team("..:..:.."), from_team("Bad")], [None, None]);
+    }
+}

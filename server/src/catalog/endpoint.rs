@@ -1,0 +1,113 @@
+//! A kind as one workspace serves it, and stored objects as it shows them.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use insula_apis::Kind;
+use insula_storage::Object;
+use serde_json::Value;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub kind: Arc<Kind>,
+    /// The CustomResourceDefinition that it comes from, if any.
+    pub definition: Option<Arc<Object>>,
+    /// Equal for endpoints that behave alike.
+    pub fingerprint: u128,
+}
+
+/// An object whose JSON, apart from its type fields, is what an endpoint serves.
+pub enum Shown<'a> {
+    AsStored(&'a Object),
+    Converted(Box<Object>),
+}
+
+impl Deref for Shown<'_> {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        match self {
+            Self::AsStored(object) => object,
+            Self::Converted(object) => object,
+        }
+    }
+}
+
+/// The last endpoint that was found to have nothing to change in an object.
+#[derive(Default)]
+struct UnchangedBy(AtomicU64);
+
+/// The values of the selectable fields of the first endpoint that asked.
+struct FieldValues(u128, Vec<String>);
+
+impl Endpoint {
+    pub fn value(&self, object: &Object) -> Value {
+        let mut value = object.value();
+        if self.may_convert(object) {
+            self.convert(&mut value);
+        }
+        value
+    }
+
+    /// Turns a stored value into a served one.
+    pub fn convert(&self, value: &mut Value) {
+        self.kind.rules.to_served(value);
+        self.set_type(value);
+    }
+
+    pub fn set_type(&self, value: &mut Value) {
+        for (field, wanted) in [("apiVersion", &self.kind.api_version), ("kind", &self.kind.name)] {
+            if value[field] != wanted.as_str() {
+                value[field] = wanted.as_str().into();
+            }
+        }
+    }
+
+    pub fn has_type_of(&self, object: &Object) -> bool {
+        object.api_version() == self.kind.api_version && object.kind() == self.kind.name
+    }
+
+    /// A commit checks that the definition is current, so whatever is newer already fits it.
+    pub fn may_convert(&self, object: &Object) -> bool {
+        let is_newer = |definition: &Arc<Object>| object.revision() > definition.revision();
+        self.kind.rules.converts()
+            && !(self.definition.as_ref().is_some_and(is_newer) && self.has_type_of(object))
+    }
+
+    pub fn show<'a>(&self, object: &'a Object) -> Shown<'a> {
+        if !self.may_convert(object) {
+            return Shown::AsStored(object);
+        }
+        let (unchanged_by, this) =
+            (&object.memo(|_| UnchangedBy::default()).0, self.fingerprint as u64);
+        if unchanged_by.load(Ordering::Relaxed) == this {
+            return Shown::AsStored(object);
+        }
+        let converted = object.reshaped(&self.value(object));
+        if converted.body() != object.body() {
+            return Shown::Converted(Box::new(converted));
+        }
+        unchanged_by.store(this, Ordering::Relaxed);
+        Shown::AsStored(object)
+    }
+
+    /// Tests the value of the selectable field with this index.
+    pub fn field_matches(
+        &self,
+        object: &Object,
+        index: usize,
+        test: impl FnOnce(&str) -> bool,
+    ) -> bool {
+        let values = || {
+            let (value, fields) = (self.value(object), self.kind.selectable_fields.iter());
+            fields.map(|field| self.kind.rules.field_value(&value, field)).collect::<Vec<_>>()
+        };
+        match object.memo(|_| FieldValues(self.fingerprint, values())) {
+            FieldValues(fingerprint, known) if *fingerprint == self.fingerprint => {
+                test(&known[index])
+            }
+            _ => test(&values()[index]),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Starts each workspace's controllers, and is their client.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use insula_apis::deletion::Deletion;
+use insula_apis::{ApiError, ClusterId, Resource};
+use insula_controllers::{Client, Clients, Environment, MetadataEdit, Runtime, Served};
+use insula_crd_controller::Definitions;
+use insula_expiry::Expiry;
+use insula_gc::Collector;
+use insula_namespace_controller::Namespaces;
+use insula_quota::QuotaController;
+use insula_storage::{Check, Cluster, Object};
+use insula_workspace_controller::Workspaces;
+use serde_json::Value;
+
+use crate::catalog::Endpoint;
+use crate::verbs::{Api, Attempt, Plan};
+
+pub fn start(api: &Arc<Api>) -> Runtime {
+    let root_ca = api.root_ca.clone();
+    Runtime::builder()
+        .with(Collector::start)
+        .with(QuotaController::start)
+        .with(move |workspace| Namespaces::start(workspace, root_ca.clone()))
+        .with(Workspaces::start)
+        .with(Definitions::start)
+        .with(Expiry::start)
+        .start(Environment {
+            store: api.store.clone(),
+            dispatcher: api.dispatcher.clone(),
+            clients: Arc::new(InProcess(api.clone())),
+            clock: api.clock.clone(),
+        })
+}
+
+struct InProcess(Arc<Api>);
+
+impl Clients for InProcess {
+    fn scoped(&self, cluster: ClusterId, view: Arc<Cluster>) -> Box<dyn Client> {
+        Box::new(ScopedClient { api: self.0.clone(), cluster, view })
+    }
+}
+
+struct ScopedClient {
+    api: Arc<Api>,
+    cluster: ClusterId,
+    view: Arc<Cluster>,
+}
+
+fn served(endpoint: Endpoint) -> Served {
+    Served { resource: endpoint.kind.stored_as.clone(), namespaced: endpoint.kind.namespaced }
+}
+
+impl ScopedClient {
+    async fn write(
+        &self,
+        checks: Vec<Check>,
+        plan: impl FnOnce(&mut Attempt) -> Result<Plan, ApiError>,
+    ) -> Result<(), ApiError> {
+        self.api.write_as_server(self.cluster, checks, plan).await
+    }
+}
+
+#[async_trait]
+impl Client for ScopedClient {
+    fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
+        self.api.catalog.by_kind(&self.view, api_version, kind).map(served)
+    }
+
+    fn find_resource(&self, resource: &Resource) -> Option<Served> {
+        self.api.catalog.by_resource(&self.view, resource).map(served)
+    }
+
+    async fn create(&self, object: Value) -> Result<(), ApiError> {
+        self.write(Vec::new(), |attempt| attempt.create_value(object)).await
+    }
+
+    async fn update(
+        &self,
+        old: &Arc<Object>,
+        subresource: &str,
+        new: Value,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        self.write(checks, |attempt| attempt.update_value(old, subresource, new)).await
+    }
+
+    async fn edit(
+        &self,
+        object: &Arc<Object>,
+        edit: MetadataEdit,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        self.write(checks, |attempt| attempt.edit_metadata(object, &edit)).await
+    }
+
+    async fn delete(
+        &self,
+        object: &Arc<Object>,
+        deletion: Deletion,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        self.write(checks, |attempt| attempt.delete(object, None, &deletion)).await
+    }
+}

@@ -1,0 +1,56 @@
+//! The administrator's kubeconfig, with kcp's contexts.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use insula_apis::codec::yaml;
+use insula_apis::json::Json;
+use serde_json::{Value, json};
+
+use super::{Credentials, write_private_file};
+use crate::StartError;
+use crate::identity::User;
+
+impl Credentials {
+    pub fn kubeconfig(&self, url: &str) -> Value {
+        let authority = STANDARD.encode(&self.authority.certificate);
+        let cluster = |name: &str, path: &str| json!({"name": name, "cluster": {"server": format!("{url}{path}"), "certificate-authority-data": authority}});
+        let user = |user: User, token: &str| json!({"name": user.name, "user": {"token": token}});
+        let context = |name: &str, cluster: &str, user: User| json!({"name": name, "context": {"cluster": cluster, "user": user.name}});
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "root",
+            "clusters": [
+                cluster("base", ""),
+                cluster("root", "/clusters/root"),
+                cluster("system:admin", "/clusters/system:admin"),
+            ],
+            "users": [user(User::ADMIN, &self.admin_token), user(User::SHARD_ADMIN, &self.shard_admin_token)],
+            "contexts": [
+                context("base", "base", User::ADMIN),
+                context("root", "root", User::ADMIN),
+                context("shard-base", "base", User::SHARD_ADMIN),
+                context("system:admin", "system:admin", User::SHARD_ADMIN),
+            ],
+        })
+    }
+
+    /// Leaves a file alone that still works, since it remembers the workspace its user is in.
+    pub fn save_kubeconfig(&self, url: &str, path: &Path) -> Result<(), StartError> {
+        let wanted = self.kubeconfig(url);
+        let saved = std::fs::read(path).ok().and_then(|text| yaml::parse(&text).ok());
+        let still_works = saved.is_some_and(|saved| {
+            let has_all = |list: &str| {
+                wanted[list].items().iter().all(|it| saved.value[list].items().contains(it))
+            };
+            ["clusters", "users"].into_iter().all(has_all)
+        });
+        if still_works {
+            return Ok(());
+        }
+        write_private_file(path, &yaml::print(&wanted))
+            .map_err(|error| StartError::File { path: path.into(), error })
+    }
+}

@@ -1,0 +1,73 @@
+//! The server's keys, made on first use and kept in `keys/`.
+
+mod authority;
+mod kubeconfig;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+pub use self::authority::Authority;
+use crate::StartError;
+
+pub struct Credentials {
+    pub authority: Authority,
+    pub admin_token: String,
+    pub shard_admin_token: String,
+}
+
+impl Credentials {
+    /// Without a folder, they last as long as the process.
+    pub fn load_or_create(folder: Option<&Path>) -> Result<Self, StartError> {
+        let token = || Ok(URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()) + "\n");
+        let key = kept(folder, "ca.key", Authority::new_key)?;
+        let certificate = kept(folder, "ca.crt", || Authority::new_certificate(&key))?;
+        Ok(Self {
+            authority: Authority { key, certificate },
+            admin_token: kept(folder, "admin.token", token)?.trim().into(),
+            shard_admin_token: kept(folder, "shard-admin.token", token)?.trim().into(),
+        })
+    }
+}
+
+/// The text of a file in `folder`, which is made first if it is missing.
+fn kept(
+    folder: Option<&Path>,
+    name: &str,
+    make: impl FnOnce() -> Result<String, StartError>,
+) -> Result<String, StartError> {
+    let Some(path) = folder.map(|folder| folder.join(name)) else { return make() };
+    match fs::read_to_string(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let text = make()?;
+            write_private_file(&path, &text).map(|()| text)
+        }
+        Ok(text) if text.trim().is_empty() => {
+            Err(io::Error::other("it is empty; delete it to get a new one"))
+        }
+        read => read,
+    }
+    .map_err(|error| StartError::File { path, error })
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Replaces a file atomically and durably with one that only its owner can read.
+pub fn write_private_file(path: &Path, text: &str) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    create_private_folder(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    fs::File::open(folder)?.sync_all()
+}

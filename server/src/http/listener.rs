@@ -1,0 +1,110 @@
+//! Accepts TLS connections and serves HTTP/1.1 and HTTP/2 on them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::handler::Handler;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::App;
+
+const BACKLOG: u32 = 4096;
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+const DRAIN_TIME: Duration = Duration::from_secs(3);
+/// Watches stay open, so one connection carries many streams.
+const STREAMS_PER_CONNECTION: u32 = 1000;
+
+/// Dropping it closes the port and every connection.
+pub struct Listener {
+    shared: Arc<Shared>,
+    _abort_on_drop: DropGuard,
+}
+
+struct Shared {
+    app: Arc<App>,
+    tls: TlsAcceptor,
+    tasks: TaskTracker,
+    draining: CancellationToken,
+    aborted: CancellationToken,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    }
+
+    pub fn serve(socket: TcpListener, tls: Arc<ServerConfig>, app: App) -> Self {
+        let aborted = CancellationToken::new();
+        let shared = Arc::new(Shared {
+            app: Arc::new(app),
+            tls: tls.into(),
+            tasks: TaskTracker::new(),
+            draining: aborted.child_token(),
+            aborted: aborted.clone(),
+        });
+        shared.tasks.spawn(shared.clone().accept(socket));
+        Self { shared, _abort_on_drop: aborted.drop_guard() }
+    }
+
+    /// Closes the port, and each connection once its requests are answered.
+    pub fn stop_accepting(&self) {
+        self.shared.draining.cancel();
+    }
+
+    /// Waits for the connections to close, and soon closes the ones that do not.
+    pub async fn drain(self) {
+        let tasks = &self.shared.tasks;
+        tasks.close();
+        if timeout(DRAIN_TIME, tasks.wait()).await.is_err() {
+            self.shared.aborted.cancel();
+            tasks.wait().await;
+        }
+    }
+}
+
+impl Shared {
+    async fn accept(self: Arc<Self>, socket: TcpListener) {
+        while let Some(accepted) = self.draining.run_until_cancelled(socket.accept()).await {
+            match accepted {
+                Ok((stream, _)) => drop(self.tasks.spawn(self.clone().converse(stream))),
+                // Usually there are no file descriptors left, which trying at once would not cure.
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    /// A connection that fails concerns only its client, so its error is dropped.
+    async fn converse(self: Arc<Self>, stream: TcpStream) {
+        // Tokens of its own keep connections from contending for one lock each time they wake.
+        let (draining, aborted) = (self.draining.child_token(), self.aborted.child_token());
+        let _ = stream.set_nodelay(true);
+        let handshake =
+            draining.run_until_cancelled(timeout(HANDSHAKE_TIME, self.tls.accept(stream)));
+        let Some(Ok(Ok(stream))) = handshake.await else { return };
+
+        let service = TowerToHyperService::new(App::handle.with_state(self.app.clone()));
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http2().max_concurrent_streams(STREAMS_PER_CONNECTION);
+        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+        if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            aborted.run_until_cancelled(connection).await;
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a URL's path addresses.
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Target<'a> {
+    /// What follows `/clusters/`, if the path starts so.
+    pub cluster: Option<&'a str>,
+    pub route: Route<'a>,
+}
+
+/// In these, the core group is the empty string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route<'a> {
+    Health { readiness: bool },
+    Version,
+    Index,
+    CoreVersions,
+    Groups,
+    Group(&'a str),
+    Resources { group: &'a str, version: &'a str },
+    OpenApiV2,
+    OpenApiV3Index,
+    OpenApiV3 { group: &'a str, version: &'a str },
+    Resource(ResourcePath<'a>),
+    Unknown,
+}
+
+/// The parts that a path leaves out are empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ResourcePath<'a> {
+    pub group: &'a str,
+    pub version: &'a str,
+    /// The older spelling of `?watch=true`.
+    pub watch: bool,
+    pub namespace: &'a str,
+    pub plural: &'a str,
+    pub name: &'a str,
+    pub subresource: &'a str,
+}
+
+impl<'a> Target<'a> {
+    pub fn parse(path: &'a str) -> Self {
+        /// One more than the longest route has.
+        const MOST_SEGMENTS: usize = 12;
+        let mut segments = [""; MOST_SEGMENTS];
+        let given = path.trim_matches('/').split_terminator('/');
+        let count = segments.iter_mut().zip(given).map(|(slot, segment)| *slot = segment).count();
+        match &segments[..count] {
+            all if all.contains(&"") => Self { cluster: None, route: Route::Unknown },
+            ["clusters", cluster, rest @ ..] => {
+                Self { cluster: Some(cluster), route: Route::parse(rest) }
+            }
+            all => Self { cluster: None, route: Route::parse(all) },
+        }
+    }
+}
+
+impl<'a> Route<'a> {
+    fn parse(segments: &[&'a str]) -> Self {
+        match *segments {
+            [] => Self::Index,
+            ["livez"] | ["livez" | "healthz" | "readyz", "ping"] => {
+                Self::Health { readiness: false }
+            }
+            ["healthz" | "readyz"] => Self::Health { readiness: true },
+            ["version"] => Self::Version,
+            ["api"] => Self::CoreVersions,
+            ["apis"] => Self::Groups,
+            ["apis", group] => Self::Group(group),
+            ["api", version, ref rest @ ..] => Self::in_group("", version, rest),
+            ["apis", group, version, ref rest @ ..] => Self::in_group(group, version, rest),
+            ["openapi", "v2"] => Self::OpenApiV2,
+            ["openapi", "v3"] => Self::OpenApiV3Index,
+            ["openapi", "v3", "api", version] => Self::OpenApiV3 { group: "", version },
+            ["openapi", "v3", "apis", group, version] => Self::OpenApiV3 { group, version },
+            _ => Self::Unknown,
+        }
+    }
+
+    fn in_group(group: &'a str, version: &'a str, segments: &[&'a str]) -> Self {
+        let (watch, segments) = match segments {
+            ["watch", rest @ ..] if !rest.is_empty() => (true, rest),
+            _ => (false, segments),
+        };
+        let (namespace, segments) = match segments {
+            ["namespaces", _, "status" | "finalize"] => ("", segments),
+            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
+            _ => ("", segments),
+        };
+        let (plural, name, subresource) = match *segments {
+            [] => return Self::Resources { group, version },
+            [plural] => (plural, "", ""),
+            [plural, name] => (plural, name, ""),
+            [plural, name, subresource] => (plural, name, subresource),
+            _ => return Self::Unknown,
+        };
+        Self::Resource(ResourcePath { group, version, watch, namespace, plural, name, subresource })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_a_namespace_from_what_is_in_it() {
+        let parts = |path| match Target::parse(path).route {
+            Route::Resource(it) => [it.namespace, it.plural, it.name, it.subresource],
+            other => panic!("{path} is {other:?}"),
+        };
+        assert_eq!(parts("/api/v1/namespaces/a"), ["", "namespaces", "a", ""]);
+        assert_eq!(parts("/api/v1/namespaces/a/finalize"), ["", "namespaces", "a", "finalize"]);
+        assert_eq!(parts("/clusters/x/api/v1/namespaces/a/pods/"), ["a", "pods", "", ""]);
+        assert_eq!(
+            parts("/apis/apps/v1/watch/namespaces/a/deployments/d"),
+            ["a", "deployments", "d", ""]
+        );
+    }
+
+    #[test]
+    fn odd_paths_lead_nowhere() {
+        for path in
+            ["/api/v1/namespaces//pods", "/apis//v1/pods", "/api/v1/pods/a/b/c/d/e/f/g/h/i/j", "/x"]
+        {
+            assert_eq!(Target::parse(path).route, Route::Unknown, "{path}");
+        }
+        assert_eq!(
+            Target::parse("/clusters/root:a/"),
+            Target { cluster: Some("root:a"), route: Route::Index }
+        );
+    }
+}

@@ -1,0 +1,270 @@
+//! From a method and a resource's path to a verb, and from its result to a reply.
+
+use std::sync::Arc;
+
+use axum::http::{Method, StatusCode, header};
+use axum::response::Response;
+use insula_apis::json::Json;
+use insula_apis::{ApiError, Kind, Reason, name};
+use insula_storage::{Cluster, Revision};
+use serde_json::json;
+
+use super::accept::{Form, Syntax, negotiate};
+use super::path::ResourcePath;
+use super::render::Renderer;
+use super::{Exchange, body, header_text, reply};
+use crate::catalog::{Catalog, Endpoint};
+use crate::verbs::{
+    Attempt, Body, Call, Edit, Effect, FieldValidation, Filter, WriteOptions, Written,
+    no_such_resource,
+};
+
+pub fn method_not_allowed(suffix: &str) -> ApiError {
+    let message =
+        format_args!("the server does not allow this method on the requested resource{suffix}");
+    ApiError::new(Reason::MethodNotAllowed, message).with_details(|_| {})
+}
+
+/// The verbs that a path takes; an error if it is not one of this kind's.
+fn verbs_at(kind: &Kind, path: &ResourcePath) -> Result<&'static [&'static str], ApiError> {
+    const OF_A_PART: &[&str] = &["get", "patch", "update"];
+    let own = || kind.subresources.iter().find(|it| it.name == path.subresource).map(|it| it.verbs);
+    let verbs = match (kind.namespaced, !path.namespace.is_empty(), path.subresource) {
+        (false, true, _) => None,
+        (true, false, _) => {
+            (path.name.is_empty() && !kind.conduct.create_only).then_some(&["list", "watch"][..])
+        }
+        (_, _, "") => Some(kind.verbs()),
+        (_, _, "status") => kind.has_status.then_some(OF_A_PART),
+        (_, _, "scale") => kind.scale.is_some().then_some(OF_A_PART),
+        _ => own(),
+    };
+    verbs.ok_or_else(no_such_resource)
+}
+
+impl Exchange<'_> {
+    fn verb(&self, path: &ResourcePath) -> &'static str {
+        match (&self.head.method, !path.name.is_empty()) {
+            (&Method::GET, _) if path.watch => "watch",
+            _ if path.watch => "",
+            (&Method::GET, false) if self.query.flag("watch") => "watch",
+            (&Method::GET, false) => "list",
+            (&Method::GET, true) => "get",
+            (&Method::POST, is_named) if is_named != path.subresource.is_empty() => "create",
+            (&Method::PUT, true) => "update",
+            (&Method::PATCH, true) => "patch",
+            (&Method::DELETE, true) => "delete",
+            (&Method::DELETE, false) => "deletecollection",
+            _ => "",
+        }
+    }
+
+    fn endpoint(
+        &self,
+        path: &ResourcePath,
+        verb: &str,
+        view: &Cluster,
+    ) -> Result<Endpoint, ApiError> {
+        let ResourcePath { group, version, plural, .. } = *path;
+        let across_workspaces = || {
+            let accept = header_text(self.head, header::ACCEPT);
+            let wants_metadata =
+                matches!(negotiate(accept, verb == "list"), Ok((_, Form::Metadata(_))));
+            let can_be_custom = group.contains('.')
+                && !self.api.catalog.is_built_in(&insula_apis::Resource::new(group, plural));
+            (self.cluster.is_none() && wants_metadata && can_be_custom)
+                .then(|| Catalog::across_workspaces(group, version, plural))
+        };
+        self.api
+            .catalog
+            .by_url(view, group, version, plural)
+            .or_else(across_workspaces)
+            .ok_or_else(no_such_resource)
+    }
+
+    pub(super) async fn serve_resource(
+        mut self,
+        path: ResourcePath<'_>,
+        view: Arc<Cluster>,
+        body: axum::body::Body,
+    ) -> Result<Response, ApiError> {
+        let verb = self.verb(&path);
+        let endpoint = self.endpoint(&path, verb, &view)?;
+        if !verbs_at(&endpoint.kind, &path)?.contains(&verb) {
+            return Err(method_not_allowed(""));
+        }
+        if let Some(complaint) = name::path_segment(path.name).first() {
+            return Err(ApiError::bad_request(format_args!(
+                "Name parameter invalid: {:?}: {complaint}",
+                path.name
+            )));
+        }
+        self.warnings.extend(endpoint.kind.deprecation.clone());
+        let ResourcePath { namespace, name, subresource, .. } = path;
+        match verb {
+            "list" => return self.list(self.filter(endpoint, namespace, name)?),
+            "watch" => return self.watch(self.filter(endpoint, namespace, name)?),
+            _ => {}
+        }
+        let cluster =
+            self.cluster.ok_or_else(|| method_not_allowed(" in the `*` logical cluster"))?;
+        let call = Call { cluster, endpoint, namespace, name, subresource };
+        if verb == "get" {
+            return self.get(&call, &view);
+        }
+        // A slow upload must not keep this state of the workspace alive.
+        drop(view);
+        let bytes = body::read(body).await?;
+        match verb {
+            "delete" | "deletecollection" => self.delete(&call, bytes).await,
+            _ => self.write(&call, verb, bytes).await,
+        }
+    }
+
+    fn filter(&self, endpoint: Endpoint, namespace: &str, name: &str) -> Result<Filter, ApiError> {
+        Filter::new(
+            endpoint,
+            namespace,
+            name,
+            self.query.text("labelSelector"),
+            self.query.text("fieldSelector"),
+        )
+    }
+
+    pub(super) fn renderer(
+        &self,
+        endpoint: &Endpoint,
+        is_list: bool,
+    ) -> Result<(Syntax, Renderer), ApiError> {
+        let (syntax, form) = negotiate(header_text(self.head, header::ACCEPT), is_list)?;
+        let is_indented =
+            syntax == Syntax::Json && matches!(self.query.text("pretty"), "true" | "1");
+        let renderer = Renderer::new(
+            endpoint.clone(),
+            form,
+            self.query.text("includeObject"),
+            self.api.clock.clone(),
+        )?;
+        Ok((if is_indented { Syntax::IndentedJson } else { syntax }, renderer))
+    }
+
+    fn get(&self, call: &Call, view: &Cluster) -> Result<Response, ApiError> {
+        let presentation = self.renderer(&call.endpoint, false)?;
+        if let Some(revision) = self.query.revision()? {
+            self.api.snapshot_no_older_than(revision)?;
+        }
+        let object = view.get(&call.key()).ok_or_else(|| call.not_found())?.clone();
+        present(call, Written { object, effect: Effect::Kept }, presentation)
+    }
+
+    async fn write(
+        &mut self,
+        call: &Call<'_>,
+        verb: &str,
+        bytes: bytes::Bytes,
+    ) -> Result<Response, ApiError> {
+        let (kind, content_type) =
+            (&call.endpoint.kind, header_text(self.head, header::CONTENT_TYPE));
+        let (edit, encoding) = match verb {
+            "patch" => {
+                let (edit, encoding) =
+                    body::patch_type(content_type, kind, self.query.flag("force"))?;
+                (Some(edit), encoding)
+            }
+            _ => {
+                let is_custom = kind.conduct.custom && call.subresource != "scale";
+                (
+                    (verb == "update").then_some(Edit::Replace),
+                    body::encoding(content_type, is_custom)?,
+                )
+            }
+        };
+        let (body, presentation) =
+            (Body { bytes, encoding }, self.renderer(&call.endpoint, false)?);
+        let user_agent = header_text(self.head, header::USER_AGENT).unwrap_or_default();
+        let asked = self.query.write_options(edit, user_agent)?;
+        let options = WriteOptions {
+            user: self.user,
+            manager: asked.manager,
+            dry_run: asked.dry_run,
+            validation: asked.validation,
+        };
+
+        let is_request =
+            edit.is_none() && (kind.conduct.create_only || !call.subresource.is_empty());
+        let plan = |attempt: &mut Attempt, call: &Call| match edit {
+            Some(edit) => attempt.edit(call, edit, &body),
+            None if call.subresource == "eviction" => attempt.evict(call, &body),
+            None if is_request => attempt.bind(call, &body),
+            None => attempt.post(call, &body),
+        };
+        let written = self.api.write(call, options, self.warnings, plan).await?;
+        if is_request {
+            let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201});
+            return Ok(reply::value(StatusCode::CREATED, &status, presentation.0));
+        }
+        present(call, written, presentation)
+    }
+
+    async fn delete(&mut self, call: &Call<'_>, bytes: bytes::Bytes) -> Result<Response, ApiError> {
+        let in_body = (!bytes.is_empty()).then(|| {
+            let encoding = body::encoding(header_text(self.head, header::CONTENT_TYPE), false)?;
+            Body { bytes, encoding }
+                .parse()
+                .map(|parsed| parsed.value)
+                .map_err(ApiError::bad_request)
+        });
+        let mut asked = self.query.delete_options(in_body.transpose()?)?;
+        if call.name.is_empty() && self.query.revision()?.is_some() {
+            // There it is an option of the list.
+            asked.preconditions.resource_version = None;
+        }
+        let deletion = asked.deletion()?;
+        let options = WriteOptions {
+            user: self.user,
+            manager: "",
+            dry_run: asked.is_dry_run(),
+            validation: FieldValidation::Ignore,
+        };
+        if call.name.is_empty() {
+            let filter = self.filter(call.endpoint.clone(), call.namespace, "")?;
+            return self.delete_collection(call, filter, options, &deletion).await;
+        }
+
+        let presentation = self.renderer(&call.endpoint, false)?;
+        let plan = |attempt: &mut Attempt, call: &Call| attempt.delete_named(call, &deletion);
+        let written = self.api.write(call, options, self.warnings, plan).await?;
+        let (kind, effect) = (&call.endpoint.kind, written.effect);
+        if effect == Effect::Removed && !kind.conduct.returns_deleted {
+            let mut details =
+                json!({"name": call.name, "kind": kind.plural(), "uid": written.object.meta().uid});
+            details.set("group", Some(kind.group.as_str()).filter(|group| !group.is_empty()));
+            let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
+            return Ok(reply::value(StatusCode::OK, &status, presentation.0));
+        }
+        let mut response = present(call, written, presentation)?;
+        if effect == Effect::Kept && asked.orphan_dependents == Some(false) {
+            *response.status_mut() = StatusCode::ACCEPTED;
+        }
+        Ok(response)
+    }
+}
+
+fn present(
+    call: &Call,
+    written: Written,
+    (syntax, mut renderer): (Syntax, Renderer),
+) -> Result<Response, ApiError> {
+    let Written { object, effect } = written;
+    let code = if effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
+    if call.subresource == "scale" {
+        return Ok(reply::value(code, &call.endpoint.scale(&object)?, syntax));
+    }
+    // The dry run of a create gives its object no version.
+    if object.revision() == Revision(0) {
+        let mut value = call.endpoint.value(&object);
+        value.remove_at("metadata.resourceVersion");
+        return Ok(reply::value(code, &value, syntax));
+    }
+    Ok(reply::json(code, renderer.single(object), syntax))
+}

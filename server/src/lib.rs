@@ -1,0 +1,26 @@
+//! One Kubernetes-compatible API server for very many isolated workspaces.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), insula::StartError> {
+//! let server = insula::Server::builder().start().await?;
+//! println!("{}", server.kubeconfig());
+//! server.stop().await;
+//! # Ok(()) }
+//! ```
+//!
+//! The library installs no logger, allocator or signal handler, and keeps no global state, so many
+//! servers can share a process.
+
+mod catalog;
+mod controllers;
+mod credentials;
+mod http;
+mod identity;
+mod server;
+mod verbs;
+
+pub use credentials::write_private_file;
+pub use insula_apis::time::{Clock, SignedDuration, Timestamp};
+pub use insula_controllers::{Activity, ManualClock, SystemClock};
+pub use insula_storage::{Census, HistoryLimits, StorageError};
+pub use server::{Builder, Server, StartError, Statistics};

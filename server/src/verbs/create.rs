@@ -1,0 +1,182 @@
+//! Create.
+
+use insula_apis::json::Json;
+use insula_apis::{ApiError, ClusterId, Resource, Write};
+use insula_storage::{Check, Key};
+use serde_json::Value;
+
+use super::attempt::to_stored;
+use super::decode::normalize;
+use super::{Attempt, Body, Call, Plan, WriteOptions, lifecycle, no_such_resource};
+use crate::catalog::Endpoint;
+
+/// Without vowels, so that no words come up.
+const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const GENERATED_LETTERS: usize = 5;
+const LONGEST_GENERATED_NAME: usize = 63;
+
+fn new_uid() -> String {
+    let uid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+    uid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
+
+fn generated_name(prefix: &str) -> String {
+    let prefix = &prefix[..prefix.floor_char_boundary(LONGEST_GENERATED_NAME - GENERATED_LETTERS)];
+    let letter = |_| char::from(NAME_LETTERS[rand::random_range(..NAME_LETTERS.len())]);
+    prefix.chars().chain((0..GENERATED_LETTERS).map(letter)).collect()
+}
+
+fn key_of(endpoint: &Endpoint, object: &Value) -> Key {
+    let meta = &object["metadata"];
+    Key::new(&endpoint.kind.stored_as, meta["namespace"].text(), meta["name"].text())
+}
+
+impl Attempt<'_> {
+    pub fn post(&mut self, call: &Call, body: &Body) -> Result<Plan, ApiError> {
+        let kind = &call.endpoint.kind;
+        let mut object = self.decode(call, kind, body)?;
+        insula_merge::record_update(kind, None, &mut object, &self.manager(""));
+        self.create(&call.endpoint, object)
+    }
+
+    /// Creates an object that the server's own code made.
+    pub fn create_value(&mut self, mut object: Value) -> Result<Plan, ApiError> {
+        let endpoint = self.adopt(&mut object)?;
+        self.create(&endpoint, object)
+    }
+
+    /// Adds starting content to this attempt's commit, in its own cluster or in a new one.
+    pub fn seed(&mut self, cluster: ClusterId, mut object: Value) -> Result<Plan, ApiError> {
+        let endpoint = self.adopt(&mut object)?;
+        let write = Write { old: None, subresource: "", now: self.now };
+        endpoint.kind.prepare_create(&mut object, &new_uid(), &write);
+        self.finish_create(cluster, &endpoint, object)
+    }
+
+    fn adopt(&self, object: &mut Value) -> Result<Endpoint, ApiError> {
+        let endpoint = self.api.catalog.by_kind(
+            &self.view,
+            object["apiVersion"].text(),
+            object["kind"].text(),
+        );
+        let endpoint = endpoint.ok_or_else(no_such_resource)?;
+        normalize(&endpoint.kind, object).map_err(ApiError::bad_request)?;
+        let manager =
+            insula_merge::Manager { name: WriteOptions::SERVER.manager, ..self.manager("") };
+        insula_merge::record_update(&endpoint.kind, None, object, &manager);
+        Ok(endpoint)
+    }
+
+    /// Takes a decoded object whose field ownership is recorded.
+    pub(super) fn create(
+        &mut self,
+        endpoint: &Endpoint,
+        mut object: Value,
+    ) -> Result<Plan, ApiError> {
+        let kind = &endpoint.kind;
+        let is_generated = self.generate_name(endpoint, &mut object);
+        let key = key_of(endpoint, &object);
+        self.require_home(endpoint, &key)?;
+        lifecycle::of(&key.resource).admit(self, kind, &mut object, None)?;
+
+        let write = Write { old: None, subresource: "", now: self.now };
+        kind.prepare_create(&mut object, &new_uid(), &write);
+        let warnings = kind.validate(&object, &write)?;
+        self.warnings.extend(warnings);
+        if !matches!(object.at("metadata.resourceVersion").text(), "" | "0") {
+            return Err(ApiError::unclassified(
+                "resourceVersion should not be set on objects to be created",
+            ));
+        }
+        if self.view.get(&key).is_some() {
+            return Err(self.already_exists(&kind.resource, &key, is_generated));
+        }
+        self.finish_create(self.cluster, endpoint, object)
+    }
+
+    fn finish_create(
+        &mut self,
+        cluster: ClusterId,
+        endpoint: &Endpoint,
+        mut object: Value,
+    ) -> Result<Plan, ApiError> {
+        let (kind, lifecycle) = (&endpoint.kind, lifecycle::of(&endpoint.kind.stored_as));
+        lifecycle.complete(self, cluster, &mut object)?;
+        to_stored(kind, &mut object);
+        let plan = self.stage_create(cluster, &kind.stored_as, &mut object)?;
+        lifecycle.accompany(self, cluster, object)?;
+        Ok(plan)
+    }
+
+    /// Returns whether it gave the object a name.
+    fn generate_name(&self, endpoint: &Endpoint, object: &mut Value) -> bool {
+        let (meta, key) = (&object["metadata"], key_of(endpoint, object));
+        if !key.name.is_empty() || meta["generateName"].text().is_empty() {
+            return false;
+        }
+        let is_free =
+            |name: &String| self.view.get(&Key { name: name.into(), ..key.clone() }).is_none();
+        let candidate = || generated_name(meta["generateName"].text());
+        let name =
+            std::iter::repeat_with(candidate).take(8).find(is_free).unwrap_or_else(candidate);
+        object.set("metadata.name", name);
+        true
+    }
+
+    fn already_exists(&self, resource: &Resource, key: &Key, is_generated: bool) -> ApiError {
+        let error = ApiError::already_exists(resource, &key.name);
+        if is_generated {
+            return error.with_details(|details| details.retry_after_seconds = Some(1));
+        }
+        match self.view.get(key).filter(|existing| existing.meta().is_terminating()) {
+            Some(_) => ApiError::new(
+                insula_apis::Reason::AlreadyExists,
+                format_args!("object is being deleted: {error}"),
+            )
+            .about(resource, &key.name),
+            None => error,
+        }
+    }
+
+    /// A new object needs its workspace, namespace and kind to be there and to stay, or their
+    /// deletion could leave it behind.
+    fn require_home(&mut self, endpoint: &Endpoint, key: &Key) -> Result<(), ApiError> {
+        let view = self.view.clone();
+        let refuse = |why: &str| ApiError::forbidden(&endpoint.kind.resource, &key.name, why);
+        if endpoint.kind.namespaced {
+            let name = &key.namespace;
+            let namespace = view.get(&Key::namespace(name));
+            let namespace =
+                namespace.ok_or_else(|| ApiError::not_found(&Resource::NAMESPACES, name))?;
+            if namespace.meta().is_terminating() {
+                let why = format!(
+                    "unable to create new content in namespace {name} because it is being terminated"
+                );
+                let cause = format_args!("namespace {name} is being terminated");
+                return Err(refuse(&why).with_cause(
+                    "NamespaceTerminating",
+                    "metadata.namespace",
+                    cause,
+                ));
+            }
+            self.require(Check::Alive(namespace.clone()));
+        }
+        match view.get(&Key::LOGICAL_CLUSTER).filter(|cluster| !cluster.meta().is_terminating()) {
+            Some(cluster) => self.require(Check::Alive(cluster.clone())),
+            None => {
+                return Err(refuse(
+                    "unable to create new content in a workspace that is being deleted",
+                ));
+            }
+        }
+        if let Some(definition) = &endpoint.definition {
+            if definition.meta().is_terminating() {
+                return Err(refuse(
+                    "create not allowed while custom resource definition is terminating",
+                ));
+            }
+            self.require(Check::Unchanged(definition.clone()));
+        }
+        Ok(())
+    }
+}

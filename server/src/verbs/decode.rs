@@ -1,0 +1,141 @@
+//! From a request's body to an object of the kind that its URL names.
+
+use bytes::Bytes;
+use insula_apis::codec::{self, Parsed};
+use insula_apis::json::Json;
+use insula_apis::{ApiError, FieldErrors, Kind, Problem};
+use serde_json::Value;
+
+use super::attempt::unstamp;
+use super::{Attempt, Call};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Json,
+    Yaml,
+    Protobuf,
+}
+
+/// What to do about unknown and duplicate fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldValidation {
+    Ignore,
+    Warn,
+    Strict,
+}
+
+/// Each attempt parses it anew, which costs the first one less than keeping a copy would.
+pub struct Body {
+    pub bytes: Bytes,
+    pub encoding: Encoding,
+}
+
+impl Body {
+    pub fn parse(&self) -> Result<Parsed, String> {
+        match self.encoding {
+            Encoding::Json => codec::json::parse(&self.bytes),
+            Encoding::Yaml => codec::yaml::parse(&self.bytes),
+            Encoding::Protobuf => codec::protobuf::parse(&self.bytes)
+                .map(|value| Parsed { value, duplicates: Vec::new() }),
+        }
+    }
+}
+
+fn unfit(kind: &Kind, why: impl std::fmt::Display) -> ApiError {
+    let Kind { name, version, .. } = kind;
+    ApiError::bad_request(format_args!(
+        "{name} in version {version:?} cannot be handled as a {name}: {why}"
+    ))
+}
+
+/// Prunes and defaults `object`, and returns the paths of the fields that the kind does not have.
+pub fn normalize(kind: &Kind, object: &mut Value) -> Result<Vec<String>, String> {
+    if !object.is_object() {
+        return Err("the body must be an object".into());
+    }
+    unstamp(object);
+    let unknown = kind.schema.decode(object)?;
+    kind.rules.default(object);
+    Ok(unknown)
+}
+
+/// Checks the type fields, and fills in the ones that the URL implies.
+pub fn check_type(kind: &Kind, object: &mut Value, must_be_stated: bool) -> Result<(), ApiError> {
+    let (api_version, name) = (object["apiVersion"].text(), object["kind"].text());
+    if must_be_stated && name.is_empty() {
+        return Err(unfit(kind, "Object 'Kind' is missing"));
+    }
+    if api_version != kind.api_version && (must_be_stated || !api_version.is_empty()) {
+        return Err(ApiError::bad_request(format_args!(
+            "the API version in the data ({api_version}) does not match the expected API version ({})",
+            kind.api_version
+        )));
+    }
+    if name != kind.name && kind.conduct.custom && !name.is_empty() {
+        let mut errors = FieldErrors::default();
+        errors.add_with(Problem::Invalid, "kind", name, format_args!("must be {}", kind.name));
+        return Err(kind.invalid(object.at("metadata.name").text(), &errors));
+    }
+    if name != kind.name && !name.is_empty() {
+        return Err(unfit(kind, format_args!("the body is a {name}")));
+    }
+    object.set_default("apiVersion", kind.api_version.as_str());
+    object.set_default("kind", kind.name.as_str());
+    Ok(())
+}
+
+/// Checks the name and namespace against the URL, and fills in the namespace.
+pub fn check_place(call: &Call, object: &mut Value) -> Result<(), ApiError> {
+    let (name, namespace) =
+        (object.at("metadata.name").text(), object.at("metadata.namespace").text());
+    if !call.namespace.is_empty() && !namespace.is_empty() && namespace != call.namespace {
+        return Err(ApiError::bad_request(
+            "the namespace of the provided object does not match the namespace sent on the request",
+        ));
+    }
+    if !call.name.is_empty() && name != call.name {
+        return Err(ApiError::bad_request(format_args!(
+            "the name of the object ({name}) does not match the name on the URL ({})",
+            call.name
+        )));
+    }
+    if namespace != call.namespace {
+        object.set("metadata.namespace", (!call.namespace.is_empty()).then_some(call.namespace));
+    }
+    Ok(())
+}
+
+impl Attempt<'_> {
+    /// Reads a whole object of `kind`, which is the call's own or that of its subresource.
+    pub fn decode(&mut self, call: &Call, kind: &Kind, body: &Body) -> Result<Value, ApiError> {
+        let Parsed { mut value, duplicates } = body.parse().map_err(|why| unfit(kind, why))?;
+        if !value.is_object() {
+            return Err(unfit(kind, "the body must be an object"));
+        }
+        check_type(kind, &mut value, kind.conduct.custom && call.endpoint.definition.is_some())?;
+        let unknown = normalize(kind, &mut value).map_err(|why| unfit(kind, why))?;
+        self.report_fields(&duplicates, &unknown).map_err(|why| unfit(kind, why))?;
+        check_place(call, &mut value)?;
+        Ok(value)
+    }
+
+    /// Warns about these fields, or refuses them, as the request asks.
+    pub fn report_fields(
+        &mut self,
+        duplicates: &[String],
+        unknown: &[String],
+    ) -> Result<(), String> {
+        let duplicates = duplicates.iter().map(|path| format!("duplicate field {path:?}"));
+        let findings: Vec<_> = duplicates
+            .chain(unknown.iter().map(|path| format!("unknown field {path:?}")))
+            .collect();
+        match self.options.validation {
+            FieldValidation::Strict if !findings.is_empty() => {
+                return Err(format!("strict decoding error: {}", findings.join(", ")));
+            }
+            FieldValidation::Warn => self.warnings.extend(findings),
+            FieldValidation::Strict | FieldValidation::Ignore => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Which objects a list or a watch selects.
+
+use insula_apis::ApiError;
+use insula_apis::selector::{FieldSelector, FieldTerm, LabelSelector};
+use insula_storage::Object;
+use smol_str::SmolStr;
+
+use crate::catalog::Endpoint;
+
+const NAME: &str = "metadata.name";
+const NAMESPACE: &str = "metadata.namespace";
+
+#[derive(Clone)]
+pub struct Filter {
+    pub endpoint: Endpoint,
+    /// Empty for all.
+    pub namespace: SmolStr,
+    /// The one name that can match, if there is one.
+    pub name: Option<SmolStr>,
+    labels: LabelSelector,
+    on_key: Vec<FieldTerm>,
+    /// With the index of the field among the kind's selectable ones.
+    on_content: Vec<(usize, FieldTerm)>,
+}
+
+impl Filter {
+    /// `name` and the selectors may be empty.
+    pub fn new(
+        endpoint: Endpoint,
+        namespace: &str,
+        name: &str,
+        labels: &str,
+        fields: &str,
+    ) -> Result<Self, ApiError> {
+        let mut fields: FieldSelector = fields.parse().map_err(ApiError::bad_request)?;
+        if !name.is_empty() {
+            fields.0.push(FieldTerm { field: NAME.into(), equals: true, value: name.into() });
+        }
+        let name = fields.exact(NAME).map(SmolStr::from);
+        let (on_key, others): (Vec<_>, Vec<_>) =
+            fields.0.into_iter().partition(|it| [NAME, NAMESPACE].contains(&&*it.field));
+        let locate = |term: FieldTerm| match endpoint
+            .kind
+            .selectable_fields
+            .iter()
+            .position(|it| *it == term.field)
+        {
+            Some(index) => Ok((index, term)),
+            None => Err(ApiError::bad_request(format_args!(
+                "field label not supported: {}",
+                term.field
+            ))),
+        };
+        let on_content = others.into_iter().map(locate).collect::<Result<_, _>>()?;
+        let labels = labels.parse().map_err(ApiError::bad_request)?;
+        Ok(Self { endpoint, namespace: namespace.into(), name, labels, on_key, on_content })
+    }
+
+    pub fn has_selectors(&self) -> bool {
+        !(self.labels.is_empty() && self.on_key.is_empty() && self.on_content.is_empty())
+    }
+
+    /// The part of [`Filter::matches`] that parses nothing.
+    pub fn may_match(&self, object: &Object) -> bool {
+        let key = object.key();
+        let of_key = |term: &FieldTerm| if term.field == NAME { &key.name } else { &key.namespace };
+        (self.namespace.is_empty() || self.namespace == key.namespace)
+            && self.on_key.iter().all(|term| term.matches(of_key(term)))
+            && self.labels.matches(|label| object.meta().label(label))
+    }
+
+    pub fn matches(&self, object: &Object) -> bool {
+        let holds = |(index, term): &(usize, FieldTerm)| {
+            self.endpoint.field_matches(object, *index, |it| term.matches(it))
+        };
+        self.may_match(object) && self.on_content.iter().all(holds)
+    }
+}

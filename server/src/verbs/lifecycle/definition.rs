@@ -1,0 +1,101 @@
+use insula_apis::json::Json;
+use insula_apis::time::{self, Timestamp};
+use insula_apis::{ApiError, ClusterId, Kind, Resource};
+use insula_crd::naming::{self, CLEANUP_FINALIZER};
+use insula_crd_controller::is_taken;
+use insula_merge::Manager;
+use insula_storage::{Entries, Guard, Object};
+use serde_json::Value;
+
+use super::{Attempt, Lifecycle, Outcome, add_finalizer, is_terminating};
+use crate::verbs::attempt::unstamp;
+use crate::verbs::no_such_resource;
+use crate::verbs::watch::Generation;
+
+/// Groups that the server keeps for itself, with those below them.
+const RESERVED_GROUPS: [&str; 4] = ["apis.kcp.io", "core.kcp.io", "tenancy.kcp.io", "insula.dev"];
+
+pub struct Definition;
+
+fn is_within(domain: &str, parent: &str) -> bool {
+    domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+impl Lifecycle for Definition {
+    fn admit(
+        &self,
+        attempt: &mut Attempt,
+        _: &Kind,
+        crd: &mut Value,
+        _: Option<&Value>,
+    ) -> Outcome {
+        let (name, group) = (crd.at("metadata.name").text(), crd.at("spec.group").text());
+        let refuse = |why: String| Err(ApiError::forbidden(&Resource::CRDS, name, why));
+        if RESERVED_GROUPS.iter().any(|reserved| is_within(group, reserved)) {
+            return refuse(format!("{group} is a reserved group"));
+        }
+        // It would share the built-in kind's keys, and get around its rules.
+        if name.contains('.') && attempt.api.catalog.is_built_in(&name.into()) {
+            return refuse(format!("{name} is built in"));
+        }
+        let mut keys = crd.at("metadata.annotations").entries().map(|(key, _)| key);
+        match keys.find(|key| {
+            key.split_once('/').is_some_and(|(domain, _)| is_within(domain, "apis.kcp.io"))
+        }) {
+            Some(key) => refuse(format!("{key} is a reserved annotation")),
+            None => Ok(()),
+        }
+    }
+
+    fn accompany(&self, attempt: &mut Attempt, _: ClusterId, crd: Value) -> Outcome {
+        settle_names(attempt, crd)
+    }
+
+    fn follow_update(&self, attempt: &mut Attempt, crd: Value) -> Outcome {
+        settle_names(attempt, crd)
+    }
+
+    fn can_linger(&self) -> bool {
+        true
+    }
+
+    fn mark_deleted(&self, crd: &mut Value, _: Option<i64>, now: Timestamp) {
+        if !is_terminating(crd) {
+            crd.set("metadata.deletionTimestamp", time::format(now));
+            add_finalizer(crd, CLEANUP_FINALIZER);
+            naming::mark_terminating(crd, now);
+        }
+    }
+}
+
+/// Adds the write that upstream's controllers would make a moment later. The reply shows the
+/// definition without it, as upstream's does, but the kind is served by then.
+fn settle_names(attempt: &mut Attempt, mut written: Value) -> Outcome {
+    unstamp(&mut written);
+    let (mut settled, name) = (written.clone(), written.at("metadata.name").text());
+    naming::settle(&mut settled, |claim| is_taken(&attempt.view, name, claim), attempt.now);
+    if settled["status"] == written["status"] {
+        return Ok(());
+    }
+    let endpoint = attempt
+        .api
+        .catalog
+        .by_resource(&attempt.view, &Resource::CRDS)
+        .ok_or_else(no_such_resource)?;
+    let manager = Manager { name: "kube-apiserver", ..attempt.manager("status") };
+    insula_merge::record_update(&endpoint.kind, Some(&written), &mut settled, &manager);
+    attempt.stage_amendment(&Resource::CRDS, &mut settled)
+}
+
+/// Keeps accepted names unique within a workspace.
+pub struct Names;
+
+impl Guard for Names {
+    fn prepare(&self, object: &Object, entries: &mut Entries) {
+        if object.key().resource == Resource::CRDS {
+            let crd = object.value();
+            entries.claims.extend(naming::claims(&crd).into_iter().map(Into::into));
+            object.memo(|_| Generation(crd.at("metadata.generation").int()));
+        }
+    }
+}

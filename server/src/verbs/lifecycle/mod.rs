@@ -1,0 +1,128 @@
+//! What some kinds need from the server beyond their rules: other objects, written or read in the
+//! same commit, and ways of being deleted.
+
+mod definition;
+mod logical_cluster;
+mod namespace;
+mod pod;
+mod service;
+mod signing_request;
+mod workspace;
+
+use insula_apis::json::Json;
+use insula_apis::time::{self, Timestamp};
+use insula_apis::{ApiError, ClusterId, Kind, Resource};
+use insula_storage::{Guard, Object};
+use serde_json::Value;
+
+pub use self::logical_cluster::{found_parentless, path_of};
+use super::Attempt;
+
+type Outcome = Result<(), ApiError>;
+
+pub trait Lifecycle: Sync {
+    /// Changes or refuses an object before it is prepared and validated. Of the subresources,
+    /// only `ephemeralcontainers` goes through it.
+    fn admit(
+        &self,
+        attempt: &mut Attempt,
+        kind: &Kind,
+        object: &mut Value,
+        old: Option<&Value>,
+    ) -> Outcome {
+        insula_kinds::admit(kind, object, old, attempt)
+    }
+
+    /// Fills in what the server owns in a new, valid object.
+    fn complete(&self, _: &mut Attempt, _: ClusterId, _object: &mut Value) -> Outcome {
+        Ok(())
+    }
+
+    /// Stages what is committed together with a new object.
+    fn accompany(&self, _: &mut Attempt, _: ClusterId, _object: Value) -> Outcome {
+        Ok(())
+    }
+
+    /// Stages what is committed together with an update.
+    fn follow_update(&self, _: &mut Attempt, _object: Value) -> Outcome {
+        Ok(())
+    }
+
+    fn admit_deletion(&self, _: &Attempt, _: &Object) -> Outcome {
+        Ok(())
+    }
+
+    /// Whether an object without finalizers might still outlive a delete.
+    fn can_linger(&self) -> bool {
+        false
+    }
+
+    /// Records a delete, first or repeated, in an object that may outlive it.
+    fn mark_deleted(&self, object: &mut Value, _grace_seconds: Option<i64>, now: Timestamp) {
+        mark_deleted(object, now, 0);
+    }
+
+    /// Whether nothing holds a terminating object any longer.
+    fn is_released(&self, object: &Value) -> bool {
+        is_released(object)
+    }
+}
+
+struct Ordinary;
+
+impl Lifecycle for Ordinary {}
+
+pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
+    static SPECIAL: [(Resource, &dyn Lifecycle); 7] = [
+        (
+            Resource::of("certificatesigningrequests.certificates.k8s.io"),
+            &signing_request::SigningRequest,
+        ),
+        (Resource::CRDS, &definition::Definition),
+        (Resource::LOGICAL_CLUSTERS, &logical_cluster::LogicalCluster),
+        (Resource::NAMESPACES, &namespace::Namespace),
+        (Resource::PODS, &pod::Pod),
+        (Resource::SERVICES, &service::Service),
+        (Resource::WORKSPACES, &workspace::Workspace),
+    ];
+    SPECIAL
+        .iter()
+        .find(|(special, _)| special == resource)
+        .map_or(&Ordinary, |(_, lifecycle)| *lifecycle)
+}
+
+/// The invariants that every commit keeps.
+pub fn guards() -> Vec<Box<dyn Guard>> {
+    vec![
+        Box::new(insula_quota::QuotaGuard),
+        Box::new(service::Addresses),
+        Box::new(definition::Names),
+    ]
+}
+
+fn is_terminating(object: &Value) -> bool {
+    !object.at("metadata.deletionTimestamp").is_null()
+}
+
+fn is_released(object: &Value) -> bool {
+    let meta = &object["metadata"];
+    meta["finalizers"].count() == 0 && meta["deletionGracePeriodSeconds"].int() == 0
+}
+
+/// Sets when the object is due to go. A later delete can only bring that forward.
+fn mark_deleted(object: &mut Value, due: Timestamp, grace_seconds: i64) {
+    let meta = object.slot("metadata");
+    let earlier = time::parse(meta["deletionTimestamp"].text());
+    if earlier.is_none() && meta["generation"].int() > 0 {
+        meta.set("generation", meta["generation"].int() + 1);
+    }
+    meta.set("deletionTimestamp", time::format(earlier.map_or(due, |earlier| earlier.min(due))));
+    meta.set("deletionGracePeriodSeconds", grace_seconds);
+}
+
+fn add_finalizer(object: &mut Value, finalizer: &str) {
+    let finalizers = object.slot("metadata.finalizers").make_list();
+    if !finalizers.iter().any(|held| held == finalizer) {
+        finalizers.push(finalizer.into());
+    }
+}

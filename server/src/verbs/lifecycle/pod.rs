@@ -1,0 +1,29 @@
+use insula_apis::json::Json;
+use insula_apis::time::{self, SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::Lifecycle;
+
+/// A bound pod stays for its grace period.
+pub struct Pod;
+
+impl Lifecycle for Pod {
+    fn can_linger(&self) -> bool {
+        true
+    }
+
+    fn mark_deleted(&self, pod: &mut Value, grace_seconds: Option<i64>, now: Timestamp) {
+        /// Keeps the end of any grace period within the years that RFC 3339 can write.
+        const LONGEST: i64 = 1 << 36;
+        let requested = grace_seconds.map(|seconds| if seconds < 0 { 1 } else { seconds });
+        let seconds = |seconds: i64| SignedDuration::from_secs(seconds.min(LONGEST));
+        let Some(due) = time::parse(pod.at("metadata.deletionTimestamp").text()) else {
+            let grace = insula_kinds::pod::grace_period(pod, requested);
+            return super::mark_deleted(pod, now + seconds(grace), grace);
+        };
+        let granted = pod.at("metadata.deletionGracePeriodSeconds").int();
+        if let Some(shorter) = requested.filter(|requested| *requested < granted) {
+            super::mark_deleted(pod, now.max(due - seconds(granted) + seconds(shorter)), shorter);
+        }
+    }
+}

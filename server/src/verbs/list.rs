@@ -1,0 +1,237 @@
+//! List: pages of one snapshot, read as the reply is sent.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use insula_apis::{ApiError, ClusterId, Reason};
+use insula_storage::{Cluster, Key, Object, Revision, Scope, Snapshot};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+
+use super::{Api, Filter};
+
+/// Which state a read wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    Latest,
+    NotOlderThan(Revision),
+    Exact(Revision),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Page<'a> {
+    pub limit: Option<u64>,
+    /// Empty on the first page.
+    pub continue_token: &'a str,
+}
+
+/// Where the last page ended.
+#[derive(Serialize, Deserialize)]
+struct Token {
+    /// Absent to go on from the latest state.
+    revision: Option<u64>,
+    cluster: SmolStr,
+    namespace: SmolStr,
+    name: SmolStr,
+    passed: u64,
+}
+
+impl Token {
+    fn read(text: &str) -> Result<Self, ApiError> {
+        let token =
+            URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        token.ok_or_else(|| {
+            ApiError::bad_request("invalid continue token: it is not one that this server gave out")
+        })
+    }
+
+    fn write(&self) -> String {
+        URL_SAFE_NO_PAD.encode(json!(self).to_string())
+    }
+
+    fn expired(self) -> ApiError {
+        let message = "The provided continue parameter is too old to display a consistent list result. \
+            You can start a new list without the continue parameter, or use the continue token in this \
+            response to retrieve the remainder of the results, which may then be inconsistent.";
+        ApiError::new(Reason::Expired, message)
+            .with_continue_token(Self { revision: None, ..self }.write())
+    }
+}
+
+/// The selected objects of one snapshot, from some point on.
+#[derive(Clone)]
+pub struct Listing {
+    pub filter: Filter,
+    revision: Revision,
+    source: Source,
+    after: Option<(ClusterId, Key)>,
+    /// How many objects this and earlier pages have gone past.
+    passed: u64,
+    room: u64,
+    /// The limit was reached before the end.
+    is_cut_short: bool,
+}
+
+/// A slow reader of one workspace keeps only that one's old state alive.
+#[derive(Clone)]
+enum Source {
+    One(ClusterId, Arc<Cluster>),
+    All(Arc<Snapshot>),
+}
+
+impl Api {
+    pub fn snapshot_no_older_than(&self, revision: Revision) -> Result<Arc<Snapshot>, ApiError> {
+        let state = self.store.snapshot();
+        if revision <= state.revision() {
+            return Ok(state);
+        }
+        let message = format_args!(
+            "Timeout: Too large resource version: {revision}, current: {}",
+            state.revision()
+        );
+        let error = ApiError::new(Reason::Timeout, message);
+        let error = error.with_cause("ResourceVersionTooLarge", "", "Too large resource version");
+        Err(error.with_details(|details| details.retry_after_seconds = Some(1)))
+    }
+
+    fn snapshot_of(&self, scope: &Scope, version: Version) -> Result<Arc<Snapshot>, ApiError> {
+        match version {
+            Version::Latest => Ok(self.store.snapshot()),
+            Version::NotOlderThan(revision) => self.snapshot_no_older_than(revision),
+            Version::Exact(revision) => {
+                self.snapshot_no_older_than(revision)?;
+                self.store
+                    .snapshot_at(scope, revision)
+                    .map_err(|why| ApiError::new(Reason::Expired, why))
+            }
+        }
+    }
+
+    /// Without a cluster, lists all of them.
+    pub fn list(
+        &self,
+        cluster: Option<ClusterId>,
+        filter: Filter,
+        version: Version,
+        page: Page,
+    ) -> Result<Listing, ApiError> {
+        let resource = filter.endpoint.kind.stored_as.clone();
+        let token = (!page.continue_token.is_empty())
+            .then(|| Token::read(page.continue_token))
+            .transpose()?;
+        let version = match &token {
+            Some(token) => {
+                token.revision.map_or(Version::Latest, |it| Version::Exact(Revision(it)))
+            }
+            None => version,
+        };
+        let state = self.snapshot_of(&Scope { cluster, resource: Some(resource.clone()) }, version);
+        let (state, token) = match (state, token) {
+            (Err(error), Some(token)) if error.is(Reason::Expired) => return Err(token.expired()),
+            (state, token) => (state?, token),
+        };
+        let mut listing = Listing::new(state, cluster, filter);
+        listing.room = page.limit.unwrap_or(u64::MAX);
+        if let Some(token) = token {
+            let key = Key::new(&resource, &token.namespace, &token.name);
+            listing.after =
+                cluster.or(ClusterId::parse(&token.cluster)).map(|cluster| (cluster, key));
+            listing.passed = token.passed;
+        }
+        Ok(listing)
+    }
+}
+
+impl Listing {
+    pub fn new(state: Arc<Snapshot>, cluster: Option<ClusterId>, filter: Filter) -> Self {
+        let revision = state.revision();
+        let source = match cluster {
+            Some(id) => Source::One(id, state.cluster(id).cloned().unwrap_or_default()),
+            None => Source::All(state),
+        };
+        Self {
+            filter,
+            revision,
+            source,
+            after: None,
+            passed: 0,
+            room: u64::MAX,
+            is_cut_short: false,
+        }
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Shows `visit` the next objects until it breaks. Returns whether the page is complete.
+    pub fn advance(&mut self, mut visit: impl FnMut(&Arc<Object>) -> ControlFlow<()>) -> bool {
+        /// Gives other requests a turn while a selector passes over very many objects.
+        const MOST_EXAMINED: usize = 10_000;
+        let start = self.after.clone();
+        let (mut last, mut is_complete) = (None, true);
+        for (examined, object) in candidates(&self.source, &self.filter, start.as_ref()).enumerate()
+        {
+            if self.filter.matches(object) {
+                if self.room == 0 {
+                    self.is_cut_short = true;
+                    break;
+                }
+                self.room -= 1;
+                is_complete = visit(object).is_continue();
+            }
+            (last, self.passed) = (Some(object), self.passed.saturating_add(1));
+            is_complete &= examined < MOST_EXAMINED;
+            if !is_complete {
+                break;
+            }
+        }
+        self.after = last.map(|object| (object.cluster(), object.key().clone())).or(start.clone());
+        is_complete
+    }
+
+    /// The list's `metadata`, once the page is complete.
+    pub fn metadata(&self) -> Value {
+        let mut metadata = json!({"resourceVersion": self.revision.to_string()});
+        let Some((cluster, key)) = self.after.as_ref().filter(|_| self.is_cut_short) else {
+            return metadata;
+        };
+        let token = Token {
+            revision: Some(self.revision.0),
+            cluster: cluster.as_str().into(),
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            passed: self.passed,
+        };
+        metadata["continue"] = token.write().into();
+        if let (Source::One(_, view), false) = (&self.source, self.filter.has_selectors()) {
+            let total = view.count(&key.resource, &self.filter.namespace);
+            metadata["remainingItemCount"] = total.saturating_sub(self.passed).into();
+        }
+        metadata
+    }
+}
+
+fn candidates<'a>(
+    source: &'a Source,
+    filter: &'a Filter,
+    after: Option<&'a (ClusterId, Key)>,
+) -> impl Iterator<Item = &'a Arc<Object>> {
+    let (one, all) = match source {
+        Source::One(id, view) => (Some((*id, view)), None),
+        Source::All(state) => (None, Some(state.clusters(after.map(|(id, _)| *id)))),
+    };
+    let kind = &filter.endpoint.kind;
+    // A selector that pins the whole key needs no scan.
+    let pinned = filter.name.as_ref().filter(|_| !kind.namespaced || !filter.namespace.is_empty());
+    one.into_iter().chain(all.into_iter().flatten()).flat_map(move |(id, view)| {
+        let after = after.filter(|(at, _)| *at == id).map(|(_, key)| key);
+        let only =
+            pinned.and_then(|name| view.get(&Key::new(&kind.stored_as, &filter.namespace, name)));
+        let scan = pinned.is_none().then(|| view.list(&kind.stored_as, &filter.namespace, after));
+        only.filter(|only| Some(only.key()) > after).into_iter().chain(scan.into_iter().flatten())
+    })
+}

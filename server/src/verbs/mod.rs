@@ -1,0 +1,108 @@
+//! The API's verbs, shared by HTTP and the controllers.
+//!
+//! A write is planned by an [`Attempt`] on one snapshot. Whatever the plan relied on becomes a
+//! check in its commit; if one fails, the write is planned again on a newer snapshot.
+
+mod attempt;
+mod create;
+mod decode;
+mod delete;
+mod filter;
+mod lifecycle;
+mod list;
+mod pod;
+mod scale;
+mod update;
+mod watch;
+mod write;
+
+use std::sync::Arc;
+
+use insula_apis::time::Clock;
+use insula_apis::{ApiError, ClusterId, Reason, Resource};
+use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
+
+pub use self::attempt::{Attempt, Effect, Plan};
+pub use self::decode::{Body, Encoding, FieldValidation};
+pub use self::filter::Filter;
+pub use self::lifecycle::guards;
+pub use self::list::{Listing, Page, Version};
+pub use self::update::{Edit, PatchType};
+pub use self::watch::{Start, Watch, WatchEvent};
+use self::write::Turnstiles;
+pub use self::write::{Call, WriteOptions, Written};
+use crate::catalog::Catalog;
+
+pub struct Api {
+    pub store: Arc<Store>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub catalog: Catalog,
+    pub clock: Arc<dyn Clock>,
+    pub url: String,
+    pub root_ca: Arc<str>,
+    turnstiles: Turnstiles,
+}
+
+impl Api {
+    pub fn new(store: Store, clock: Arc<dyn Clock>, url: &str, root_ca: &str) -> Self {
+        Self {
+            dispatcher: Dispatcher::subscribe(&store),
+            store: Arc::new(store),
+            catalog: Catalog::new(url),
+            clock,
+            url: url.into(),
+            root_ca: root_ca.into(),
+            turnstiles: Turnstiles::default(),
+        }
+    }
+
+    /// Creates a cluster that belongs to no Workspace, unless it exists.
+    pub async fn ensure_cluster(&self, id: ClusterId) -> Result<(), ApiError> {
+        if self.store.snapshot().cluster(id).is_some() {
+            return Ok(());
+        }
+        match self
+            .write_as_server(id, Vec::new(), |attempt| lifecycle::found_parentless(attempt, id))
+            .await
+        {
+            Err(lost_race) if lost_race.is(Reason::Conflict) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Follows a path down from the id that it starts with.
+pub fn find_cluster<'a>(
+    state: &'a Snapshot,
+    path: &str,
+) -> Result<(ClusterId, &'a Arc<Cluster>), ApiError> {
+    let open = |id: ClusterId| Some((id, state.cluster(id)?));
+    let found = if path.starts_with("system:") {
+        ClusterId::parse(path).and_then(open)
+    } else {
+        let mut names = path.split(':');
+        let top = names.next().and_then(ClusterId::parse).and_then(open);
+        top.and_then(|top| names.try_fold(top, |(_, parent), name| open(parent.child(name)?)))
+    };
+    found.ok_or_else(|| ApiError::not_found(&Resource::WORKSPACES, path))
+}
+
+fn changed_meanwhile(resource: &Resource, name: &str) -> ApiError {
+    let why = "the object has been modified; please apply your changes to the latest version and try again";
+    ApiError::conflict(resource, name, why)
+}
+
+pub fn no_such_resource() -> ApiError {
+    ApiError::new(Reason::NotFound, "the server could not find the requested resource")
+        .with_details(|_| {})
+}
+
+impl Call<'_> {
+    pub fn key(&self) -> Key {
+        Key::new(&self.endpoint.kind.stored_as, self.namespace, self.name)
+    }
+
+    pub fn not_found(&self) -> ApiError {
+        ApiError::not_found(&self.endpoint.kind.resource, self.name)
+    }
+}

@@ -1,0 +1,97 @@
+//! The `scale` subresource.
+
+use std::sync::Arc;
+
+use insula_apis::cluster::CLUSTER_ANNOTATION;
+use insula_apis::json::Json;
+use insula_apis::selector::LabelSelector;
+use insula_apis::{ApiError, Cursor, FieldErrors, Kind};
+use insula_storage::Object;
+use serde_json::{Value, json};
+
+use super::decode::normalize;
+use super::update::{check_version, live_value};
+use super::{Attempt, Body, Call, Edit, Plan, no_such_resource};
+use crate::catalog::{Catalog, Endpoint};
+
+impl Endpoint {
+    /// The `Scale` of a stored object.
+    pub fn scale(&self, stored: &Object) -> Result<Value, ApiError> {
+        let (paths, object) =
+            (self.kind.scale.as_ref().ok_or_else(no_such_resource)?, self.value(stored));
+        let mut scale = json!({
+            "apiVersion": "autoscaling/v1",
+            "kind": "Scale",
+            "metadata": {"annotations": {CLUSTER_ANNOTATION: stored.cluster().as_str()}},
+            "spec": {},
+            "status": {"replicas": object.at(&paths.status_replicas).int()},
+        });
+        for field in ["name", "namespace", "uid", "resourceVersion", "creationTimestamp"] {
+            scale["metadata"].set(field, object["metadata"][field].clone());
+        }
+        scale.set(
+            "spec.replicas",
+            Some(object.at(&paths.spec_replicas).int()).filter(|it| *it != 0),
+        );
+        let selector = match paths.selector.as_ref().map_or(&Value::Null, |path| object.at(path)) {
+            Value::String(text) => text.clone(),
+            labels if self.kind.group.is_empty() => LabelSelector::from_labels(labels).to_string(),
+            selector => {
+                LabelSelector::from_object(selector).map_err(ApiError::bad_request)?.to_string()
+            }
+        };
+        scale.set("status.selector", Some(selector).filter(|it| !it.is_empty()));
+        Ok(scale)
+    }
+}
+
+impl Attempt<'_> {
+    pub(super) fn edit_scale(
+        &mut self,
+        call: &Call,
+        stored: &Arc<Object>,
+        edit: Edit,
+        body: &Body,
+    ) -> Result<Plan, ApiError> {
+        let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
+        let scale_kind = Catalog::request_body("autoscaling/v1", "Scale");
+        let replicas = &kind.scale.as_ref().ok_or_else(no_such_resource)?.spec_replicas;
+        let (live, manager) = (live_value(endpoint, stored), self.manager("scale"));
+        let mut new = if let Edit::Apply { force } = edit {
+            insula_merge::apply_scale(kind, &live, self.configuration(body)?, &manager, force)?
+        } else {
+            let scale = self.replace_or_patch(
+                call,
+                &scale_kind,
+                edit,
+                Some(endpoint.scale(stored)?),
+                body,
+            )?;
+            let mut new = live.clone();
+            new.set(replicas, scale.at("spec.replicas").int());
+            insula_merge::record_scale(kind, &live, &mut new, &manager);
+            for path in ["metadata.uid", "metadata.resourceVersion"] {
+                new.set(path, scale.at(path).clone());
+            }
+            new
+        };
+        check_replicas(&scale_kind, call.name, new.at(replicas))?;
+        check_version(
+            &Kind { resource: kind.resource.clone(), ..scale_kind },
+            stored,
+            &new,
+            Edit::Replace,
+        )?;
+        normalize(kind, &mut new).map_err(ApiError::bad_request)?;
+        self.update(endpoint, stored, &live, new, "")
+    }
+}
+
+fn check_replicas(scale: &Kind, name: &str, replicas: &Value) -> Result<(), ApiError> {
+    if replicas.int() >= 0 {
+        return Ok(());
+    }
+    let mut errors = FieldErrors::default();
+    errors.invalid(Cursor::named("spec.replicas", replicas), "must be greater than or equal to 0");
+    Err(scale.invalid(name, &errors))
+}

@@ -1,0 +1,250 @@
+//! Update, patch and apply.
+
+use std::sync::Arc;
+
+use insula_apis::codec::Parsed;
+use insula_apis::json::Json;
+use insula_apis::{ApiError, FieldErrors, Kind, Problem, Write};
+use insula_storage::{Check, Object};
+use serde_json::Value;
+
+use super::attempt::{to_stored, unstamp};
+use super::decode::{check_place, check_type, normalize};
+use super::{Attempt, Body, Call, Plan, changed_meanwhile, lifecycle, no_such_resource};
+use crate::catalog::Endpoint;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatchType {
+    Json,
+    Merge,
+    Strategic,
+}
+
+/// How a request's body leads from the old object to the new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Replace,
+    Patch(PatchType),
+    Apply { force: bool },
+}
+
+fn invalid_patch(kind: &Kind, name: &str, why: String) -> ApiError {
+    let mut errors = FieldErrors::default();
+    errors.add_with(Problem::Invalid, "patch", "", why);
+    kind.invalid(name, &errors)
+}
+
+/// The object as `endpoint` serves it, without the server's annotation.
+pub(super) fn live_value(endpoint: &Endpoint, stored: &Object) -> Value {
+    let mut live = endpoint.value(stored);
+    unstamp(&mut live);
+    live
+}
+
+impl Attempt<'_> {
+    pub fn edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
+        let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
+        let Some(stored) = self.view.get(&call.key()).cloned() else {
+            return self.create_by_edit(call, edit, body);
+        };
+        if call.subresource == "scale" {
+            return self.edit_scale(call, &stored, edit, body);
+        }
+        let mut live = endpoint.value(&stored);
+        // A patch is aimed at the object as its sender saw it, with the annotation.
+        let patched = matches!(edit, Edit::Patch(_)).then(|| live.clone());
+        unstamp(&mut live);
+        let manager = insula_merge::Manager { subresource: call.subresource, ..self.manager("") };
+        let new = match edit {
+            Edit::Apply { force } => {
+                let merged = insula_merge::apply(
+                    kind,
+                    Some(&live),
+                    self.configuration(body)?,
+                    &manager,
+                    force,
+                )?;
+                self.decode_result(call, kind, merged, None)?
+            }
+            Edit::Replace | Edit::Patch(_) => {
+                let mut new = self.replace_or_patch(call, kind, edit, patched, body)?;
+                insula_merge::record_update(kind, Some(&live), &mut new, &manager);
+                new
+            }
+        };
+        check_version(kind, &stored, &new, edit)?;
+        self.update(endpoint, &stored, &live, new, call.subresource)
+    }
+
+    fn create_by_edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
+        let kind = &call.endpoint.kind;
+        let mut object = match edit {
+            Edit::Apply { force } if call.subresource.is_empty() => {
+                let merged = insula_merge::apply(
+                    kind,
+                    None,
+                    self.configuration(body)?,
+                    &self.manager(""),
+                    force,
+                )?;
+                self.decode_result(call, kind, merged, None)?
+            }
+            Edit::Replace if call.subresource != "scale" => {
+                let mut object = self.decode(call, kind, body)?;
+                if !kind.conduct.creates_on_update || !call.subresource.is_empty() {
+                    return Err(call.not_found());
+                }
+                insula_merge::record_update(kind, None, &mut object, &self.manager(""));
+                object
+            }
+            _ => return Err(call.not_found()),
+        };
+        if let Some(uid) = object.at("metadata.uid").as_str() {
+            let why = format_args!(
+                "uid mismatch: the provided object specified UID {uid}, and no existing object was found"
+            );
+            return Err(ApiError::conflict(&kind.resource, call.name, why));
+        }
+        object.remove_at("metadata.resourceVersion");
+        self.create(&call.endpoint, object)
+    }
+
+    /// The body of an apply.
+    pub(super) fn configuration(&mut self, body: &Body) -> Result<Value, ApiError> {
+        let unreadable = |why| ApiError::bad_request(format_args!("error decoding YAML: {why}"));
+        let Parsed { mut value, duplicates } = body.parse().map_err(unreadable)?;
+        self.report_fields(&duplicates, &[]).map_err(unreadable)?;
+        unstamp(&mut value);
+        Ok(value)
+    }
+
+    /// `current` is needed only by a patch.
+    pub(super) fn replace_or_patch(
+        &mut self,
+        call: &Call,
+        kind: &Kind,
+        edit: Edit,
+        current: Option<Value>,
+        body: &Body,
+    ) -> Result<Value, ApiError> {
+        let (Edit::Patch(how), Some(mut object)) = (edit, current) else {
+            return self.decode(call, kind, body);
+        };
+        let unreadable = |why| ApiError::bad_request(format_args!("error decoding patch: {why}"));
+        let Parsed { value: patch, duplicates } = body.parse().map_err(unreadable)?;
+        match how {
+            PatchType::Json => insula_merge::json_patch(&mut object, patch),
+            PatchType::Merge => insula_merge::merge_patch(&mut object, patch),
+            PatchType::Strategic => {
+                insula_merge::strategic_merge_patch(&kind.schema, &mut object, patch)
+            }
+        }?;
+        self.decode_result(call, kind, object, Some(&duplicates))
+    }
+
+    /// Decodes what a patch has made, given the keys that it repeated, or what an apply has.
+    fn decode_result(
+        &mut self,
+        call: &Call,
+        kind: &Kind,
+        mut object: Value,
+        duplicates: Option<&[String]>,
+    ) -> Result<Value, ApiError> {
+        let invalid = |why| match duplicates {
+            Some(_) => invalid_patch(kind, call.name, why),
+            None => ApiError::unclassified(why),
+        };
+        let unknown = normalize(kind, &mut object).map_err(invalid)?;
+        self.report_fields(duplicates.unwrap_or_default(), &unknown).map_err(invalid)?;
+        check_type(kind, &mut object, false)?;
+        check_place(call, &mut object)?;
+        Ok(object)
+    }
+
+    /// Updates an object with a stored value that the server's own code has changed.
+    pub fn update_value(
+        &mut self,
+        stored: &Arc<Object>,
+        subresource: &str,
+        mut new: Value,
+    ) -> Result<Plan, ApiError> {
+        let endpoint =
+            self.api.catalog.of_object(&self.view, stored).ok_or_else(no_such_resource)?;
+        let live = live_value(&endpoint, stored);
+        endpoint.convert(&mut new);
+        normalize(&endpoint.kind, &mut new).map_err(ApiError::bad_request)?;
+        let manager = insula_merge::Manager { subresource, ..self.manager("") };
+        insula_merge::record_update(&endpoint.kind, Some(&live), &mut new, &manager);
+        self.update(&endpoint, stored, &live, new, subresource)
+    }
+
+    /// Takes a decoded object whose field ownership is recorded.
+    pub(super) fn update(
+        &mut self,
+        endpoint: &Endpoint,
+        stored: &Arc<Object>,
+        live: &Value,
+        mut new: Value,
+        subresource: &str,
+    ) -> Result<Plan, ApiError> {
+        let (kind, lifecycle) = (&endpoint.kind, lifecycle::of(&endpoint.kind.stored_as));
+        if matches!(subresource, "" | "ephemeralcontainers") {
+            lifecycle.admit(self, kind, &mut new, Some(live))?;
+        }
+        new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
+        let write = Write { old: Some(live), subresource, now: self.now };
+        kind.prepare_update(&mut new, live, &write);
+        let warnings = kind.validate(&new, &write)?;
+        self.warnings.extend(warnings);
+        insula_merge::keep_times_if_unchanged(live, &mut new);
+        if let Some(definition) = &endpoint.definition {
+            self.require(Check::Unchanged(definition.clone()));
+        }
+        to_stored(kind, &mut new);
+        if stored.meta().is_terminating() && lifecycle.is_released(&new) {
+            return self.stage_removal(stored, Some(&mut new));
+        }
+        let plan = self.stage_update(stored, &mut new)?;
+        if plan.stores_something() {
+            lifecycle.follow_update(self, new)?;
+        }
+        Ok(plan)
+    }
+}
+
+/// Checks the UID and `resourceVersion` that the new object states against the stored one's.
+pub(super) fn check_version(
+    kind: &Kind,
+    stored: &Object,
+    new: &Value,
+    edit: Edit,
+) -> Result<(), ApiError> {
+    let (name, meta) = (&stored.key().name, &new["metadata"]);
+    let (uid, actual) = (meta["uid"].text(), &stored.meta().uid);
+    if edit == Edit::Replace && !uid.is_empty() && uid != actual {
+        let why = format_args!(
+            "Precondition failed: UID in precondition: {uid}, UID in object meta: {actual}"
+        );
+        return Err(ApiError::conflict(&kind.resource, name, why));
+    }
+    match meta["resourceVersion"].text() {
+        "" | "0" if kind.conduct.requires_version && edit == Edit::Replace => {
+            let mut errors = FieldErrors::default();
+            errors.add_with(
+                Problem::Invalid,
+                "metadata.resourceVersion",
+                0,
+                "must be specified for an update",
+            );
+            Err(ApiError::invalid(&kind.group, kind.plural(), name, &errors))
+        }
+        "" | "0" => Ok(()),
+        version => match version.parse::<u64>() {
+            Ok(version) if version == stored.revision().0 => Ok(()),
+            Ok(_) => Err(changed_meanwhile(&kind.resource, name)),
+            Err(why) => {
+                Err(ApiError::unclassified(format_args!("resourceVersion {version:?}: {why}")))
+            }
+        },
+    }
+}

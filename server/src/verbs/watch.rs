@@ -1,0 +1,243 @@
+//! Watch: a route from the dispatcher into a bounded queue.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use insula_apis::{ApiError, ClusterId, Reason, Resource};
+use insula_storage::{Change, Key, Object, Revision, Route, Scope, Sink, WatchError};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Api, Filter, Listing};
+
+/// A watcher that falls this far behind gets what is queued and is then dropped. It can resume.
+const MOST_QUEUED_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// With the objects that exist, and then a bookmark if that is asked for.
+    Existing {
+        bookmark: bool,
+    },
+    Now,
+    After(Revision),
+}
+
+pub enum WatchEvent<'a> {
+    Added(&'a Object),
+    Modified(&'a Object),
+    Deleted(&'a Object),
+    EndOfExisting(Revision),
+}
+
+pub struct Watch {
+    inbox: Arc<Inbox>,
+    existing: Option<(Listing, bool)>,
+    /// The watcher has been given everything up to here.
+    sent: Revision,
+    api: Arc<Api>,
+    _routes: Vec<Route>,
+}
+
+struct Inbox {
+    filter: Filter,
+    queue: Mutex<Queue>,
+    arrival: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    changes: VecDeque<Arc<Change>>,
+    bytes: usize,
+    ended: bool,
+    /// Changes after the queued ones were left out.
+    has_gap: bool,
+}
+
+impl Inbox {
+    fn cut_off(&self) {
+        let mut queue = self.queue.lock();
+        (queue.ended, queue.has_gap) = (true, true);
+        self.arrival.notify_one();
+    }
+}
+
+impl Sink for Inbox {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        let may_match =
+            |side: &Option<Arc<Object>>| side.as_ref().is_some_and(|it| self.filter.may_match(it));
+        let mut wanted =
+            changes.iter().filter(|it| may_match(&it.after) || may_match(&it.before)).peekable();
+        if wanted.peek().is_none() {
+            return;
+        }
+        let mut queue = self.queue.lock();
+        for change in wanted {
+            if queue.ended || queue.bytes > MOST_QUEUED_BYTES {
+                (queue.ended, queue.has_gap) = (true, true);
+                break;
+            }
+            queue.bytes += change.object().json().len();
+            queue.changes.push_back(change.clone());
+        }
+        drop(queue);
+        self.arrival.notify_one();
+    }
+
+    fn end(&self) {
+        self.queue.lock().ended = true;
+        self.arrival.notify_one();
+    }
+}
+
+/// Ends a watch of a custom kind when the definition that it serves by is replaced or removed.
+struct DefinitionWatch {
+    key: Key,
+    generation: i64,
+    inbox: Arc<Inbox>,
+}
+
+/// Every version of a definition is parsed for this before it is committed; see `guards`.
+pub(super) struct Generation(pub i64);
+
+impl Generation {
+    pub fn of(definition: &Object) -> i64 {
+        definition
+            .memo(|it| Self(it.value()["metadata"]["generation"].as_i64().unwrap_or_default()))
+            .0
+    }
+}
+
+impl Sink for DefinitionWatch {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        let mut own = changes.iter().filter(|change| *change.object().key() == self.key);
+        if own.any(|change| {
+            change.after.as_ref().is_none_or(|it| Generation::of(it) != self.generation)
+        }) {
+            self.inbox.cut_off();
+        }
+    }
+}
+
+fn refusal(error: WatchError) -> ApiError {
+    match error {
+        WatchError::Expired(_) => ApiError::new(Reason::Expired, error),
+        WatchError::ClusterGone(id) => ApiError::not_found(&Resource::WORKSPACES, id.as_str()),
+        WatchError::Ended => ApiError::new(Reason::ServiceUnavailable, error),
+    }
+}
+
+impl Api {
+    /// Without a cluster, watches all of them.
+    pub fn watch(
+        self: &Arc<Self>,
+        cluster: Option<ClusterId>,
+        filter: Filter,
+        start: Start,
+    ) -> Result<Watch, ApiError> {
+        let scope = Scope { cluster, resource: Some(filter.endpoint.kind.stored_as.clone()) };
+        let inbox = Arc::new(Inbox { filter, queue: Mutex::default(), arrival: Notify::new() });
+        let (existing, sent, route) = match start {
+            Start::After(revision) => (
+                None,
+                revision,
+                self.dispatcher.resume(scope, revision, inbox.clone()).map_err(refusal)?,
+            ),
+            Start::Existing { .. } | Start::Now => {
+                let (state, route) =
+                    self.dispatcher.watch(scope, inbox.clone()).map_err(refusal)?;
+                let revision = state.revision();
+                let existing = match start {
+                    Start::Existing { bookmark } => {
+                        Some((Listing::new(state, cluster, inbox.filter.clone()), bookmark))
+                    }
+                    _ => None,
+                };
+                (existing, revision, route)
+            }
+        };
+        let routes = [Some(route), self.watch_definition(&inbox)?].into_iter().flatten().collect();
+        Ok(Watch { inbox, existing, sent, api: self.clone(), _routes: routes })
+    }
+
+    fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
+        let Some(definition) = &inbox.filter.endpoint.definition else { return Ok(None) };
+        let (key, generation) = (definition.key().clone(), Generation::of(definition));
+        let scope = Scope { cluster: Some(definition.cluster()), resource: Some(Resource::CRDS) };
+        let sink = Arc::new(DefinitionWatch { key, generation, inbox: inbox.clone() });
+        let (state, route) = self.dispatcher.watch(scope, sink).map_err(refusal)?;
+        let current = state.get(definition.cluster(), definition.key());
+        if current.is_none_or(|it| {
+            it.created() != definition.created() || Generation::of(it) != generation
+        }) {
+            inbox.cut_off();
+        }
+        Ok(Some(route))
+    }
+}
+
+impl Watch {
+    /// Completes when [`Watch::advance`] may have something new.
+    pub async fn ready(&self) {
+        if self.existing.is_none() && self.inbox.queue.lock().changes.is_empty() && !self.is_over()
+        {
+            self.inbox.arrival.notified().await;
+        }
+    }
+
+    /// Shows `emit` the events that are waiting, until it breaks.
+    pub fn advance(&mut self, mut emit: impl FnMut(WatchEvent) -> ControlFlow<()>) {
+        if let Some((listing, bookmark)) = &mut self.existing {
+            if listing.advance(|object| emit(WatchEvent::Added(object))) {
+                if *bookmark {
+                    let _ = emit(WatchEvent::EndOfExisting(listing.revision()));
+                }
+                self.existing = None;
+            }
+            return;
+        }
+        while let Some(change) = self.next_change() {
+            self.sent = change.revision;
+            let matching = |side: &Option<Arc<Object>>| {
+                side.as_ref().is_some_and(|it| self.inbox.filter.matches(it))
+            };
+            let event = match (matching(&change.before), matching(&change.after)) {
+                (false, true) => Some(WatchEvent::Added(change.object())),
+                (true, true) => Some(WatchEvent::Modified(change.object())),
+                (true, false) => change.parting().map(WatchEvent::Deleted),
+                (false, false) => None,
+            };
+            if event.is_some_and(|event| emit(event).is_break()) {
+                return;
+            }
+        }
+    }
+
+    fn next_change(&self) -> Option<Arc<Change>> {
+        let mut queue = self.inbox.queue.lock();
+        let change = queue.changes.pop_front()?;
+        queue.bytes -= change.object().json().len();
+        if queue.changes.is_empty() {
+            queue.changes.shrink_to(64);
+        }
+        Some(change)
+    }
+
+    /// Nothing is left to send, and nothing more will come.
+    pub fn is_over(&self) -> bool {
+        let queue = self.inbox.queue.lock();
+        queue.ended && queue.changes.is_empty() && self.existing.is_none()
+    }
+
+    /// The newest revision from which the watcher could resume without missing anything.
+    pub fn bookmark(&self) -> Option<Revision> {
+        // Read first: whatever was dispatched up to here is then either sent or in the queue.
+        let position = self.api.dispatcher.position();
+        let queue = self.inbox.queue.lock();
+        let is_caught_up = queue.changes.is_empty() && !queue.has_gap;
+        self.existing
+            .is_none()
+            .then(|| if is_caught_up { position.max(self.sent) } else { self.sent })
+    }
+}

@@ -23,6 +23,7 @@ pub mod schema;
 pub mod selector;
 pub mod time;
 pub mod url;
+pub mod user;
 mod write;
 
 pub use cluster::ClusterId;
@@ -31,3 +32,4 @@ pub use error::{ApiError, Cause, Details, Reason};
 pub use field_error::{FieldError, FieldErrors, Problem};
 pub use kind::{Kind, Rules, Write};
 pub use resource::Resource;
+pub use user::User;

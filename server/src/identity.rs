@@ -1,40 +1,22 @@
 //! Who is asking, and whether they may.
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use insula_apis::{ApiError, Reason};
+use insula_apis::user::PRIVILEGED_GROUP;
+use insula_apis::{ApiError, Reason, User};
 
-const PRIVILEGED_GROUP: &str = "system:masters";
+pub const ADMIN: &str = "kcp-admin";
+pub const SHARD_ADMIN: &str = "shard-admin";
 
-#[derive(Debug)]
-pub struct User {
-    pub name: &'static str,
-    pub groups: &'static [&'static str],
-}
-
-impl User {
-    /// The administrator of every workspace.
-    pub const ADMIN: Self =
-        Self { name: "kcp-admin", groups: &["system:kcp:admin", "system:authenticated"] };
-    pub const SHARD_ADMIN: Self =
-        Self { name: "shard-admin", groups: &[PRIVILEGED_GROUP, "system:authenticated"] };
-    /// The server itself, and its controllers.
-    pub const SERVER: Self = Self { name: "system:apiserver", groups: &[PRIVILEGED_GROUP] };
-
-    pub fn is_privileged(&self) -> bool {
-        self.groups.contains(&PRIVILEGED_GROUP)
+/// Guards what lies outside any one workspace: wildcard requests and system clusters.
+pub fn require_privilege(user: &User, place: &str) -> Result<(), ApiError> {
+    if user.is_privileged() {
+        return Ok(());
     }
-
-    /// Guards what lies outside any one workspace: wildcard requests and system clusters.
-    pub fn require_privilege(&self, place: &str) -> Result<(), ApiError> {
-        if self.is_privileged() {
-            return Ok(());
-        }
-        let message = format_args!(
-            "forbidden: User {:?} cannot access {place}: that needs the group {PRIVILEGED_GROUP}",
-            self.name
-        );
-        Err(ApiError::new(Reason::Forbidden, message))
-    }
+    let message = format_args!(
+        "forbidden: User {:?} cannot access {place}: that needs the group {PRIVILEGED_GROUP}",
+        user.name
+    );
+    Err(ApiError::new(Reason::Forbidden, message))
 }
 
 pub struct Authenticator {

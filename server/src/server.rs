@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::http::Uri;
-use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
+use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
+use insula_apis::{ApiError, User};
 use insula_controllers::{Activity, Runtime, SystemClock};
 use insula_storage::backend::{self, Memory, Sled};
 use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
@@ -19,7 +20,7 @@ use tokio::task::spawn_blocking;
 use crate::controllers;
 use crate::credentials::{Credentials, create_private_folder};
 use crate::http::{App, Listener};
-use crate::identity::{Authenticator, User};
+use crate::identity::{ADMIN, Authenticator, SHARD_ADMIN};
 use crate::verbs::{self, Api};
 
 const KUBECONFIG_FILE: &str = "admin.kubeconfig";
@@ -133,8 +134,8 @@ impl Builder {
             credentials.save_kubeconfig(url, path)?;
         }
         let tokens = vec![
-            (credentials.admin_token, User::ADMIN),
-            (credentials.shard_admin_token, User::SHARD_ADMIN),
+            (credentials.admin_token, User::authenticated(ADMIN, [ADMIN_GROUP])),
+            (credentials.shard_admin_token, User::authenticated(SHARD_ADMIN, [PRIVILEGED_GROUP])),
         ];
         Ok(Server {
             controllers: controllers::start(&api),

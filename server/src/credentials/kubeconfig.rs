@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::{Credentials, write_private_file};
 use crate::StartError;
-use crate::identity::User;
+use crate::identity::{ADMIN, SHARD_ADMIN};
 
 impl Credentials {
     pub fn kubeconfig(&self, url: &str) -> Value {
         let authority = STANDARD.encode(&self.authority.certificate);
         let cluster = |name: &str, path: &str| json!({"name": name, "cluster": {"server": format!("{url}{path}"), "certificate-authority-data": authority}});
-        let user = |user: User, token: &str| json!({"name": user.name, "user": {"token": token}});
-        let context = |name: &str, cluster: &str, user: User| json!({"name": name, "context": {"cluster": cluster, "user": user.name}});
+        let user = |user: &str, token: &str| json!({"name": user, "user": {"token": token}});
+        let context = |name: &str, cluster: &str, user: &str| json!({"name": name, "context": {"cluster": cluster, "user": user}});
         json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -27,12 +27,12 @@ impl Credentials {
                 cluster("root", "/clusters/root"),
                 cluster("system:admin", "/clusters/system:admin"),
             ],
-            "users": [user(User::ADMIN, &self.admin_token), user(User::SHARD_ADMIN, &self.shard_admin_token)],
+            "users": [user(ADMIN, &self.admin_token), user(SHARD_ADMIN, &self.shard_admin_token)],
             "contexts": [
-                context("base", "base", User::ADMIN),
-                context("root", "root", User::ADMIN),
-                context("shard-base", "base", User::SHARD_ADMIN),
-                context("system:admin", "system:admin", User::SHARD_ADMIN),
+                context("base", "base", ADMIN),
+                context("root", "root", ADMIN),
+                context("shard-base", "base", SHARD_ADMIN),
+                context("system:admin", "system:admin", SHARD_ADMIN),
             ],
         })
     }

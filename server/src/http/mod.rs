@@ -19,14 +19,14 @@ use axum::http::request::Parts;
 use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use insula_apis::cluster::ClusterRef;
-use insula_apis::{ApiError, ClusterId};
+use insula_apis::{ApiError, ClusterId, User};
 use insula_storage::Cluster;
 
 use self::documents::Documents;
 pub use self::listener::Listener;
 use self::path::{Route, Target};
 use self::query::Query;
-use crate::identity::{Authenticator, User};
+use crate::identity::{Authenticator, require_privilege};
 use crate::verbs::{Api, find_cluster};
 
 pub struct App {
@@ -95,11 +95,11 @@ impl App {
         user: &User,
     ) -> Result<(Option<ClusterId>, Arc<Cluster>), ApiError> {
         let ClusterRef::Path(path) = ClusterRef::parse(reference)? else {
-            user.require_privilege("all workspaces at once")?;
+            require_privilege(user, "all workspaces at once")?;
             return Ok((None, Arc::default()));
         };
         if path.starts_with("system:") {
-            user.require_privilege(&format!("{path}, nor any URL outside /clusters/<workspace>"))?;
+            require_privilege(user, &format!("{path}, nor any URL outside /clusters/<workspace>"))?;
             if path == ClusterId::SYSTEM_ADMIN.as_str() {
                 self.api.ensure_cluster(ClusterId::SYSTEM_ADMIN).await?;
             }

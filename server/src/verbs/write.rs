@@ -4,13 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use insula_apis::{ApiError, ClusterId, Reason};
+use insula_apis::{ApiError, ClusterId, Reason, User, user};
 use insula_storage::{Check, Key, Object, Rejection};
 use tokio::sync::Mutex;
 
 use super::{Api, Attempt, Effect, FieldValidation, Plan, changed_meanwhile};
 use crate::catalog::Endpoint;
-use crate::identity::User;
 
 const MOST_ATTEMPTS: usize = 200;
 
@@ -36,7 +35,7 @@ pub struct WriteOptions<'a> {
 impl WriteOptions<'static> {
     /// Clients know the fields that our controllers write under the name of upstream's.
     pub const SERVER: Self = Self {
-        user: &User::SERVER,
+        user: &user::SERVER,
         manager: "kube-controller-manager",
         dry_run: false,
         validation: FieldValidation::Ignore,

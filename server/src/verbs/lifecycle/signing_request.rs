@@ -9,10 +9,7 @@ pub struct SigningRequest;
 impl Lifecycle for SigningRequest {
     fn complete(&self, attempt: &mut Attempt, _: ClusterId, request: &mut Value) -> Outcome {
         let user = attempt.options.user;
-        insula_kinds::set_requester(
-            request,
-            &json!({"username": user.name, "groups": user.groups}),
-        );
+        insula_kinds::set_requester(request, &json!(user));
         Ok(())
     }
 }

@@ -7,8 +7,10 @@
 mod charges;
 mod controller;
 mod guard;
+mod kinds;
 mod limits;
 mod scope;
 
 pub use controller::QuotaController;
 pub use guard::QuotaGuard;
+pub use kinds::kinds;

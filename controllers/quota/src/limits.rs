@@ -36,7 +36,7 @@ pub enum Measure {
 }
 
 impl Measure {
-    fn of(key: &str) -> Option<Self> {
+    pub fn of(key: &str) -> Option<Self> {
         if let Some(metered) = charges::metered_key(key) {
             return Some(Self::Meters(meter_prefix(&metered)));
         }

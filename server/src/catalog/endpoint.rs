@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use insula_apis::Kind;
+use insula_apis::{Kind, User};
 use insula_storage::Object;
 use serde_json::Value;
 
@@ -61,6 +61,16 @@ impl Endpoint {
             if value[field] != wanted.as_str() {
                 value[field] = wanted.as_str().into();
             }
+        }
+    }
+
+    /// The status of our own kinds is the server's. That of kcp's also takes privileged writers.
+    pub fn takes_status_from(&self, user: &User) -> bool {
+        match self.kind.group.as_str() {
+            _ if self.definition.is_some() => true,
+            insula_native::GROUP => false,
+            "core.kcp.io" | "tenancy.kcp.io" => user.is_privileged(),
+            _ => true,
         }
     }
 

@@ -37,7 +37,8 @@ impl Catalog {
         let kinds = insula_kinds::all()
             .into_iter()
             .chain([insula_crd::crd_kind()])
-            .chain(tenancy::kinds(url));
+            .chain(tenancy::kinds(url))
+            .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {
             kind: Arc::new(kind),
             definition: None,

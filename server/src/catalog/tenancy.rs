@@ -1,55 +1,37 @@
 //! The Workspace and LogicalCluster kinds. They are written as definitions, as in kcp.
 
 use insula_apis::json::Json;
-use insula_apis::kind::{Column, Conduct};
 use insula_apis::name::NameRule;
-use insula_apis::time::Timestamp;
-use insula_apis::{FieldErrors, Kind, Rules, Write};
+use insula_apis::{Kind, Rules, Write};
+use insula_native::Definition;
+use insula_native::schema::{fields, text, texts};
 use serde_json::{Value, json};
 
 pub const PHASE_LABEL: &str = "tenancy.kcp.io/phase";
+const PHASES: [&str; 7] =
+    ["Scheduling", "Initializing", "Ready", "Unavailable", "Inactive", "Terminating", "Deleting"];
 
 pub fn kinds(url: &str) -> [Kind; 2] {
-    let kind = |spec: Value, url_field| {
-        let mut versions = insula_crd::compile(&spec).expect("our own definitions are valid");
-        let base = versions.remove(0);
-        Kind {
-            rules: Box::new(Tenancy { base: base.rules, url_field, server_url: url.into() }),
-            conduct: Conduct { name_rule: NameRule::Label, ..base.conduct },
-            ..base
-        }
-    };
-    [kind(logical_cluster(), "status.URL"), kind(workspace(), "spec.URL")]
+    [(logical_cluster(), "status.URL"), (workspace(), "spec.URL")].map(|(definition, url_field)| {
+        let definition = definition.column("Phase", "string", ".status.phase");
+        let definition = definition.column("URL", "string", &format!(".{url_field}"));
+        let mut kind = definition.stored(Tenancy { url_field, server_url: url.into() });
+        kind.conduct.name_rule = NameRule::Label;
+        kind
+    })
 }
 
-/// Adds to a schema's rules the phase label, and a URL that follows the server's address.
+/// Adds the phase label, and a URL that follows the server's address.
 struct Tenancy {
-    base: Box<dyn Rules>,
     url_field: &'static str,
     server_url: String,
 }
 
 impl Rules for Tenancy {
-    fn default(&self, object: &mut Value) {
-        self.base.default(object);
-    }
-
     fn prepare(&self, object: &mut Value, _: &Write) {
         if let Some(phase) = object["status"].get("phase").cloned() {
             object.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase);
         }
-    }
-
-    fn validate(&self, object: &Value, write: &Write, errors: &mut FieldErrors) {
-        self.base.validate(object, write, errors);
-    }
-
-    fn columns(&self) -> Vec<Column> {
-        self.base.columns()
-    }
-
-    fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
-        self.base.cells(object, now)
     }
 
     fn converts(&self) -> bool {
@@ -70,130 +52,57 @@ impl Rules for Tenancy {
     }
 }
 
-fn text(description: &str) -> Value {
-    json!({"type": "string", "description": description})
-}
-
-fn texts(description: &str) -> Value {
-    json!({"type": "array", "items": {"type": "string"}, "description": description})
-}
-
-fn fields(description: &str, properties: Value) -> Value {
-    json!({"type": "object", "description": description, "properties": properties})
-}
-
-fn column(name: &str, kind: &str, path: &str) -> Value {
-    json!({"name": name, "type": kind, "jsonPath": path})
-}
-
 fn status() -> Value {
     let mut phase = text("Where it is in its life.");
-    phase["enum"] = json!([
-        "Scheduling",
-        "Initializing",
-        "Ready",
-        "Unavailable",
-        "Inactive",
-        "Terminating",
-        "Deleting"
-    ]);
-    let mut condition = fields(
-        "One aspect of its state.",
-        json!({
-            "type": text("Which aspect this is."),
-            "status": text("True, False or Unknown."),
-            "lastTransitionTime": {"type": "string", "format": "date-time"},
-            "severity": text("Error, Warning or Info."),
-            "reason": text("Why, in one word."),
-            "message": text("Why, for people."),
-        }),
-    );
-    condition["required"] = json!(["type", "status"]);
-    fields(
-        "What the server reports.",
-        json!({
-            "phase": phase,
-            "conditions": {"type": "array", "items": condition},
-            "initializers": texts("The initializers that have yet to finish."),
-            "terminators": texts("The terminators that have yet to finish."),
-        }),
-    )
+    phase["enum"] = json!(PHASES);
+    json!({
+        "phase": phase,
+        "initializers": texts("The initializers that have yet to finish."),
+        "terminators": texts("The terminators that have yet to finish."),
+    })
 }
 
-fn definition(group: &str, names: Value, mut schema: Value, mut columns: Vec<Value>) -> Value {
-    for part in ["properties.spec.default", "properties.status.default"] {
-        schema.set(part, json!({}));
-    }
-    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
-    let version = json!({
-        "name": "v1alpha1",
-        "served": true,
-        "storage": true,
-        "subresources": {"status": {}},
-        "additionalPrinterColumns": columns,
-        "schema": {"openAPIV3Schema": schema},
-    });
-    json!({"group": group, "scope": "Cluster", "names": names, "versions": [version]})
-}
-
-fn workspace() -> Value {
+fn workspace() -> Definition {
     let selector = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let spec = fields(
-        "What kind of workspace it is, and where.",
-        json!({
-            "type": fields(
-                "Its type, which cannot change. By default organization under root, and universal elsewhere.",
-                json!({"name": text("The type's name."), "path": text("The workspace that holds the type.")}),
-            ),
-            "location": fields("Which shards may hold it. There is only one.", json!({"selector": selector})),
-            "cluster": text("The id of its content. The server sets it."),
-            "URL": text("Where clients reach it. The server sets it."),
-        }),
-    );
-    definition(
-        "tenancy.kcp.io",
-        json!({"plural": "workspaces", "kind": "Workspace", "shortNames": ["ws"], "categories": ["kcp"]}),
-        fields(
-            "An isolated Kubernetes API below this one.",
-            json!({"spec": spec, "status": status()}),
+    let spec = json!({
+        "type": fields(
+            "Its type, which cannot change. By default organization under root, and universal elsewhere.",
+            json!({"name": text("The type's name."), "path": text("The workspace that holds the type.")}),
         ),
-        vec![
-            column("Type", "string", ".spec.type.name"),
-            column("Region", "string", ".metadata.labels['region']"),
-            column("Phase", "string", ".status.phase"),
-            column("URL", "string", ".spec.URL"),
-        ],
-    )
+        "location": fields("Which shards may hold it. There is only one.", json!({"selector": selector})),
+        "cluster": text("The id of its content. The server sets it."),
+        "URL": text("Where clients reach it. The server sets it."),
+    });
+    Definition::new("Workspace", "workspaces", "An isolated Kubernetes API below this one.")
+        .of_kcp("tenancy.kcp.io")
+        .short(&["ws"])
+        .spec(fields("What kind of workspace it is, and where.", spec))
+        .status(status())
+        .column("Type", "string", ".spec.type.name")
+        .column("Region", "string", ".metadata.labels['region']")
 }
 
-fn logical_cluster() -> Value {
+fn logical_cluster() -> Definition {
     let strings = |names: &[&str]| {
         names.iter().map(|name| (*name, json!({"type": "string"}))).collect::<Value>()
     };
     let mut creator = strings(&["username", "uid"]);
     creator["groups"] = texts("The creator's groups.");
-    let spec = fields(
-        "Where it came from. The server sets all of it.",
-        json!({
-            "owner": fields(
-                "The Workspace that it belongs to.",
-                strings(&["apiVersion", "resource", "name", "namespace", "cluster", "uid"]),
-            ),
-            "createdBy": fields("Who created that Workspace.", creator),
-            "initializers": texts("The initializers that it started with."),
-            "terminators": texts("The terminators that it started with."),
-            "directlyDeletable": {"type": "boolean"},
-        }),
-    );
-    let mut status = status();
-    status["properties"]["URL"] = text("Where clients reach it by its id.");
-    definition(
-        "core.kcp.io",
-        json!({"plural": "logicalclusters", "kind": "LogicalCluster", "categories": ["kcp"]}),
-        fields(
-            "A workspace, seen from inside. Each has one, named cluster.",
-            json!({"spec": spec, "status": status}),
+    let spec = json!({
+        "owner": fields(
+            "The Workspace that it belongs to.",
+            strings(&["apiVersion", "resource", "name", "namespace", "cluster", "uid"]),
         ),
-        vec![column("Phase", "string", ".status.phase"), column("URL", "string", ".status.URL")],
-    )
+        "createdBy": fields("Who created that Workspace.", creator),
+        "initializers": texts("The initializers that it started with."),
+        "terminators": texts("The terminators that it started with."),
+        "directlyDeletable": {"type": "boolean"},
+    });
+    let mut status = status();
+    status["URL"] = text("Where clients reach it by its id.");
+    let description = "A workspace, seen from inside. Each has one, named cluster.";
+    Definition::new("LogicalCluster", "logicalclusters", description)
+        .of_kcp("core.kcp.io")
+        .spec(fields("Where it came from. The server sets all of it.", spec))
+        .status(status)
 }

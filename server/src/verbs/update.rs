@@ -44,6 +44,10 @@ pub(super) fn live_value(endpoint: &Endpoint, stored: &Object) -> Value {
 impl Attempt<'_> {
     pub fn edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
+        if call.subresource == "status" && !endpoint.takes_status_from(self.options.user) {
+            let why = "only the server writes its status";
+            return Err(ApiError::forbidden(&kind.resource, call.name, why));
+        }
         let Some(stored) = self.view.get(&call.key()).cloned() else {
             return self.create_by_edit(call, edit, body);
         };

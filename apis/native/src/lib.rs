@@ -1,0 +1,34 @@
+//! Defines the kinds that are built in but have no Go type: insula's own, and kcp's.
+//!
+//! A [`Definition`] is written with the parts in [`schema`] and compiled like a
+//! CustomResourceDefinition, so the kind is pruned, validated, explained and printed like any custom
+//! one. Its controller reports with [`set_ready`]; the server lets no user write its status.
+
+mod definition;
+mod rules;
+pub mod schema;
+
+use insula_apis::condition::Condition;
+use insula_apis::json::Json;
+use insula_apis::time::Timestamp;
+use serde_json::Value;
+
+pub use definition::Definition;
+
+pub const GROUP: &str = "insula.dev";
+pub const API_VERSION: &str = "insula.dev/v1alpha1";
+
+/// Why an object is not having its effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NotReady {
+    /// One word, in CamelCase.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// Sets the `Ready` condition, and `observedGeneration` to the generation that it speaks of.
+pub fn set_ready(object: &mut Value, problem: Option<&NotReady>, now: Timestamp) {
+    let (reason, message) = problem.map_or(("Ready", ""), |it| (it.reason, &it.message));
+    Condition { kind: "Ready", holds: problem.is_none(), reason, message }.set_on(object, now);
+    object.set("status.observedGeneration", object.at("metadata.generation").clone());
+}

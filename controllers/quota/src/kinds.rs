@@ -1,0 +1,68 @@
+//! The WorkspaceQuota kind.
+
+use insula_apis::json::Json;
+use insula_apis::name::NameRule;
+use insula_apis::quantity::Quantity;
+use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write};
+use insula_kinds::common::resources;
+use insula_native::Definition;
+use insula_native::schema::{fields, quantities, requiring, text};
+use serde_json::{Value, json};
+
+use crate::limits::Measure;
+
+const KEYS: &str = "A ResourceQuota's keys, and also objects (of every kind) and storage.bytes \
+    (the size of their JSON).";
+
+pub fn kinds() -> [Kind; 1] {
+    [workspace_quota()]
+}
+
+fn workspace_quota() -> Kind {
+    let description = "Limits a child workspace together with everything below it.";
+    let spec = json!({
+        "workspace": text("The name of the child, which need not exist yet."),
+        "hard": quantities(&format!("The limits. {KEYS}")),
+    });
+    Definition::new("WorkspaceQuota", "workspacequotas", description)
+        .cluster_scoped()
+        .short(&["wsquota"])
+        .spec(requiring(&["workspace"], fields("Which workspace may use how much.", spec)))
+        .status(json!({
+            "hard": quantities("The limits in force."),
+            "used": quantities("What the workspace and those below it use."),
+        }))
+        .column("Workspace", "string", ".spec.workspace")
+        .column("Used", "string", ".status.used")
+        .column("Hard", "string", ".spec.hard")
+        .stored(WorkspaceQuota)
+}
+
+struct WorkspaceQuota;
+
+impl Rules for WorkspaceQuota {
+    /// Writes each limit in canonical form, as a ResourceQuota's is.
+    fn default(&self, quota: &mut Value) {
+        let hard = quota.at_mut("spec.hard").and_then(Value::as_object_mut);
+        for amount in hard.into_iter().flat_map(|hard| hard.values_mut()) {
+            if let Ok(parsed) = insula_apis::kind::scalar_text(amount).parse::<Quantity>() {
+                *amount = parsed.to_string().into();
+            }
+        }
+    }
+
+    fn validate(&self, quota: &Value, _: &Write, errors: &mut FieldErrors) {
+        let spec = Cursor::named("spec", &quota["spec"]);
+        let child = spec.at("workspace");
+        errors.invalid_each(child, NameRule::Label.check(child.text()));
+        for (key, amount) in spec.at("hard").entries() {
+            if let Err(why) = amount.value.text().parse::<Quantity>() {
+                errors.invalid(amount, why);
+            }
+            resources::validate_amount(key, amount, errors);
+            if Measure::of(key).is_none() {
+                errors.invalid(amount, format_args!("{key} cannot be limited. {KEYS}"));
+            }
+        }
+    }
+}

@@ -156,6 +156,12 @@ pub trait Rules: Send + Sync {
         Vec::new()
     }
 
+    /// Validates, and returns the warnings. For a kind that finds both in one pass.
+    fn review(&self, object: &Value, write: &Write, errors: &mut FieldErrors) -> Vec<String> {
+        self.validate(object, write, errors);
+        if errors.is_empty() { self.warnings(object, write) } else { Vec::new() }
+    }
+
     /// The fields, as dotted paths, that a write to this subresource cannot change and therefore
     /// does not come to own. Asked only of kinds with a `status` subresource.
     fn reset_fields(&self, subresource: &str) -> &'static [&'static str] {

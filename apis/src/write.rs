@@ -83,7 +83,7 @@ impl Kind {
                 errors.invalid(finalizer, detail);
             }
         }
-        self.rules.validate(object, write, &mut errors);
+        warnings.extend(self.rules.review(object, write, &mut errors));
         let name = meta.at("name");
         if errors.is_empty() {
             // Whatever a kind allows, a name has to fit in a URL.
@@ -92,7 +92,6 @@ impl Kind {
         if !errors.is_empty() {
             return Err(self.invalid(name.text(), &errors));
         }
-        warnings.extend(self.rules.warnings(object, write));
         Ok(warnings)
     }
 }

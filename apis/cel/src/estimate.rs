@@ -116,7 +116,7 @@ impl<'s> Estimator<'s> {
     fn estimate(&mut self, expr: &Expr) -> Estimate<'s> {
         let mut estimate = match &expr.op {
             Op::Json(literal) => Estimate::sized(Size::of_literal(literal)),
-            Op::Uint(_) => Estimate::default(),
+            Op::Uint(_) | Op::Duration(_) => Estimate::default(),
             Op::Bytes(bytes) => Estimate::sized(Size::exactly(bytes.len())),
             Op::Pattern(pattern) => Estimate::sized(Size::exactly(pattern.characters)),
             Op::Variable(_) | Op::TypeName(_) => {

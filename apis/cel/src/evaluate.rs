@@ -35,6 +35,7 @@ impl<'a> Evaluator<'a, '_> {
             Op::Json(json) => Val::read(json, &ANY, self.meter),
             Op::JsonList(items) => Ok(Val::List(List::Json(items, &ANY))),
             Op::Uint(number) => Ok(Val::Uint(*number)),
+            Op::Duration(nanos) => Ok(Val::Duration(*nanos)),
             Op::Bytes(bytes) => self.meter.work(bytes.len()).map(|()| Val::Bytes(bytes[..].into())),
             Op::Pattern(pattern) => Ok(Val::Pattern(pattern)),
             Op::TypeName(name) => self.meter.charge(1).map(|()| Val::Type(name)),
@@ -97,8 +98,11 @@ impl<'a> Evaluator<'a, '_> {
             [first, second] => {
                 let first = self.value(first)?;
                 match (&first, call.function.name) {
-                    (Val::Optional(Some(_)), "or") => Ok(first),
                     (Val::Optional(Some(content)), "orValue") => Ok(Val::clone(content)),
+                    // A `messageExpression` gets a plain `oldSelf` even where it is optional.
+                    (present, "or" | "orValue") if !matches!(present, Val::Optional(None)) => {
+                        Ok(first)
+                    }
                     _ => self.value(second).and_then(|second| self.apply(call, &[first, second])),
                 }
             }

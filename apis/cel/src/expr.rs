@@ -16,6 +16,7 @@ pub enum Op {
     /// A literal that JSON can hold.
     Json(Value),
     Uint(u64),
+    Duration(i64),
     Bytes(Vec<u8>),
     TypeName(&'static str),
     /// A string literal that is used as a regular expression.

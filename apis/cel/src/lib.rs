@@ -19,6 +19,8 @@ mod parse;
 mod program;
 mod rules;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

@@ -23,6 +23,8 @@ pub enum Fault {
     /// A variable was read that has no value.
     Unbound,
     Failed(Rc<str>),
+    /// There is no program to run, for this reason.
+    Uncompiled(Rc<str>),
     /// One program went past its limit.
     TooCostly,
     /// The programs of one object went past their limit together.
@@ -49,7 +51,7 @@ impl fmt::Display for Fault {
         f.write_str(match self {
             Self::NoOverload => "no such overload",
             Self::Unbound => "no such attribute",
-            Self::Failed(message) => message,
+            Self::Failed(message) | Self::Uncompiled(message) => message,
             Self::TooCostly => "operation cancelled: actual cost limit exceeded",
             Self::OutOfBudget => "running out of cost budget",
         })
@@ -88,14 +90,13 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Counts a step that costs nothing, so that even those have an end.
-    pub fn skip(&mut self) -> Result<(), Fault> {
-        self.absorb(&Meter { work: 4, ..Meter::default() })
+    /// Counts work that is done between programs.
+    pub fn work(&mut self, work: usize) -> Result<(), Fault> {
+        spend(&mut self.work, work as u64, WORK_PER_OBJECT).map_err(|_| Fault::OutOfBudget)
     }
 
     pub fn absorb(&mut self, meter: &Meter) -> Result<(), Fault> {
-        spend(&mut self.cost, meter.cost, COST_PER_OBJECT)
-            .and(spend(&mut self.work, meter.work.min(WORK_PER_PROGRAM), WORK_PER_OBJECT))
-            .map_err(|_| Fault::OutOfBudget)
+        spend(&mut self.cost, meter.cost, COST_PER_OBJECT).map_err(|_| Fault::OutOfBudget)?;
+        self.work(meter.work.min(WORK_PER_PROGRAM) as usize)
     }
 }

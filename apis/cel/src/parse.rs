@@ -20,7 +20,11 @@ pub fn parse(source: &str) -> Result<IdedExpr, String> {
         return Err(unplaced(format_args!("expression recursion limit exceeded: {MOST_DEPTH}")));
     }
     run_parser(source).map_err(|failure| match failure.errors.first() {
-        Some(error) => placed(source, error.pos.0 as usize, error.pos.1 as usize, &error.msg),
+        Some(error) => {
+            let message =
+                format!("Syntax error: {}", error.msg.trim_start_matches("Syntax error: "));
+            placed(source, error.pos.0 as usize, error.pos.1 as usize, &message)
+        }
         None => unplaced("Syntax error"),
     })
 }

@@ -1,7 +1,5 @@
 //! One expression over named variables, ready to run.
 
-use std::fmt;
-
 use crate::check::{Refusal, check};
 use crate::estimate::estimate;
 use crate::evaluate::evaluate;
@@ -23,15 +21,6 @@ pub enum CompileError {
     Invalid(String),
     /// A constant in it can only fail.
     Unusable(String),
-}
-
-impl fmt::Display for CompileError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid(cause) => write!(f, "compilation failed: {cause}"),
-            Self::Unusable(cause) => write!(f, "program instantiation failed: {cause}"),
-        }
-    }
 }
 
 impl Program {

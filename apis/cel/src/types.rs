@@ -17,8 +17,6 @@ pub enum Type {
     Bytes,
     Duration,
     Timestamp,
-    /// The type of `int` and of `type(x)`.
-    Meta,
     /// A library's own type, by its full name.
     Library(&'static str),
     Object(Object),
@@ -31,6 +29,8 @@ pub enum Container {
     List,
     Map,
     Optional,
+    /// The type of `int` and of `type(x)`.
+    Meta,
 }
 
 /// Objects at two places of a schema have different types, however alike they are.
@@ -66,6 +66,10 @@ impl Type {
 
     pub fn optional(self) -> Self {
         Self::Generic(Container::Optional, Arc::new([self]))
+    }
+
+    pub fn meta(self) -> Self {
+        Self::Generic(Container::Meta, Arc::new([self]))
     }
 
     pub fn map(key: Self, value: Self) -> Self {
@@ -144,7 +148,7 @@ impl fmt::Display for Type {
             Self::Bytes => "bytes",
             Self::Duration => "duration",
             Self::Timestamp => "timestamp",
-            Self::Meta => "type",
+            Self::Generic(Container::Meta, _) => "type",
             Self::Library(name) => name,
             Self::Object(_) => "selfType",
             Self::Generic(Container::List, _) => "list",
@@ -251,7 +255,7 @@ impl Unifier {
             (Type::Dyn, _) | (_, Type::Dyn) => true,
             (Type::Null, other) | (other, Type::Null) => other.admits_null(),
             (Type::Generic(a, left), Type::Generic(b, right)) => {
-                a == b && self.all_fit(left, right)
+                a == b && (*a == Container::Meta || self.all_fit(left, right))
             }
             _ => false,
         }

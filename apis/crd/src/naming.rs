@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use insula_apis::condition::Condition;
 use insula_apis::json::Json;
-use insula_apis::time::{self, Timestamp};
-use serde_json::{Value, json};
+use insula_apis::time::Timestamp;
+use serde_json::Value;
 
 use crate::definition::Approval;
 
@@ -73,19 +74,20 @@ pub fn settle(crd: &mut Value, taken: impl Fn(&str) -> bool, now: Timestamp) {
 
     let (reason, message) =
         conflict.clone().unwrap_or(("NoConflicts", "no conflicts found".into()));
-    set_condition(crd, "NamesAccepted", conflict.is_none(), reason, &message, now);
+    let holds = conflict.is_none();
+    Condition { kind: "NamesAccepted", holds, reason, message: &message }.set_on(crd, now);
     // A kind that is being served stays so, under the names it had.
     if !is_established(crd) {
         let (reason, message) = match conflict {
             None => ("InitialNamesAccepted", "the initial names have been accepted"),
             Some(_) => ("NotAccepted", "not all names are accepted"),
         };
-        set_condition(crd, "Established", conflict.is_none(), reason, message, now);
+        Condition { kind: "Established", holds, reason, message }.set_on(crd, now);
     }
     if let Some((approval, message)) = Approval::of(crd) {
-        let (name, holds) =
+        let (kind, holds) =
             ("KubernetesAPIApprovalPolicyConformant", approval == Approval::Approved);
-        set_condition(crd, name, holds, approval.reason(), &message, now);
+        Condition { kind, holds, reason: approval.reason(), message: &message }.set_on(crd, now);
     }
 }
 
@@ -98,34 +100,14 @@ pub fn is_established(crd: &Value) -> bool {
 pub fn mark_terminating(crd: &mut Value, now: Timestamp) {
     let message =
         "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
-    set_condition(crd, "Terminating", true, "InstanceDeletionPending", message, now);
-}
-
-fn set_condition(
-    crd: &mut Value,
-    name: &str,
-    holds: bool,
-    reason: &str,
-    message: &str,
-    now: Timestamp,
-) {
-    let conditions = crd.slot("status.conditions").make_list();
-    let index = conditions.iter().position(|it| it["type"] == name).unwrap_or_else(|| {
-        conditions.push(json!({"type": name}));
-        conditions.len() - 1
-    });
-    let (condition, status) = (&mut conditions[index], if holds { "True" } else { "False" });
-    if condition["status"] != status || condition["lastTransitionTime"].is_null() {
-        condition.set("lastTransitionTime", time::format(now));
-    }
-    for (field, value) in [("status", status), ("reason", reason), ("message", message)] {
-        condition.set(field, value);
-    }
+    Condition { kind: "Terminating", holds: true, reason: "InstanceDeletionPending", message }
+        .set_on(crd, now);
 }
 
 #[cfg(test)]
 mod tests {
     use insula_apis::time::SignedDuration;
+    use serde_json::json;
 
     use super::*;
     use crate::crd_kind;

@@ -133,6 +133,7 @@ fn prepare(
                 printf::check(template, arguments).or_else(|message| refuse(id, message))?;
             }
         }
+        ("sum", _) => call.arguments.push(zero(&ty)),
         (operators::IN, [_, list]) => call.free = matches!(list.op, Op::JsonList(_)),
         (_, [argument]) => call.free = CONVERSIONS.contains(&name) && argument.is_constant(),
         _ => {}
@@ -146,4 +147,15 @@ fn prepare(
         Some(fault) => Err(Refusal::Unusable(fault.to_string())),
         None => Ok(expr),
     }
+}
+
+/// What a sum of this type starts from, since an empty list does not tell its type at run time.
+fn zero(ty: &Type) -> Expr {
+    let op = match ty {
+        Type::Double => Op::Json(0.0.into()),
+        Type::Uint => Op::Uint(0),
+        Type::Duration => Op::Duration(0),
+        _ => Op::Json(0.into()),
+    };
+    Expr { op, ty: ty.clone() }
 }

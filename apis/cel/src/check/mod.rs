@@ -12,7 +12,7 @@ use crate::expr::{Expr, Op, Selection};
 use crate::library::PatternStore;
 use crate::types::{Container, Type, Unifier};
 
-const TYPE_NAMES: [&str; 19] = [
+const TYPE_NAMES: [&str; 15] = [
     "bool",
     "bytes",
     "double",
@@ -28,10 +28,6 @@ const TYPE_NAMES: [&str; 19] = [
     "google.protobuf.Timestamp",
     "net.IP",
     "net.CIDR",
-    "kubernetes.URL",
-    "kubernetes.Quantity",
-    "kubernetes.Semver",
-    "kubernetes.NamedFormat",
 ];
 
 /// Each of them can nest a value one level deeper, and values are compared and dropped recursively.
@@ -106,7 +102,7 @@ fn dotted_name(tree: &IdedExpr) -> Option<String> {
 
 fn type_name(name: &str) -> Option<Expr> {
     let known = TYPE_NAMES.into_iter().find(|known| *known == name)?;
-    Some(Expr { op: Op::TypeName(known), ty: Type::Meta })
+    Some(Expr { op: Op::TypeName(known), ty: Type::Library(known).meta() })
 }
 
 impl<'t> Checker<'t> {

@@ -17,7 +17,7 @@ const TO_TIMESTAMP: &str = "T = timestamp string int: (T) timestamp";
 
 pub static FUNCTIONS: &[Function] = &[
     function("dyn", "(A) dyn", Cost::Identity, |args, _| Ok(args[0].clone())),
-    function("type", "(A) type", Cost::Unit, |args, _| Ok(Val::Type(args[0].type_name()))),
+    function("type", "(A) type(A)", Cost::Unit, |args, _| Ok(Val::Type(args[0].type_name()))),
     function("bool", "T = bool string: (T) bool", Cost::Unit, |args, _| match &args[0] {
         Val::Bool(flag) => Ok((*flag).into()),
         other => match other.text()? {

@@ -19,9 +19,10 @@ pub static FUNCTIONS: &[Function] = &[
         let items = args[0].list()?.to_vec(meter)?;
         Ok(items.is_sorted_by(|left, right| order(left, right) != Ok(Ordering::Greater)).into())
     }),
+    // The checker adds a second argument: the zero of the right type.
     function("sum", "T = int uint double duration: list(T).() T", Cost::Traverse, |args, meter| {
         let mut items = args[0].list()?.to_vec(meter)?.into_iter();
-        match items.next().unwrap_or(Val::Int(0)) {
+        match items.next().unwrap_or_else(|| args[1].clone()) {
             first @ (Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_)) => {
                 items.try_fold(first, |sum, item| add(&sum, &item, meter))
             }

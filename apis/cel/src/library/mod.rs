@@ -55,7 +55,7 @@ pub struct Declaration {
     pub overloads: Vec<Overload>,
 }
 
-static DECLARATIONS: LazyLock<BTreeMap<&str, Declaration>> = LazyLock::new(|| {
+pub static DECLARATIONS: LazyLock<BTreeMap<&str, Declaration>> = LazyLock::new(|| {
     let libraries = [
         operators::FUNCTIONS,
         conversions::FUNCTIONS,

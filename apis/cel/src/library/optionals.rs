@@ -42,7 +42,7 @@ fn is_zero(value: &Val) -> bool {
 }
 
 fn fall_back<'a>(args: &[Val<'a>], _: &mut Meter) -> Outcome<'a> {
-    args[0].content().map(|_| args[1].clone())
+    Ok(args[1].clone())
 }
 
 fn end<'a>(list: &Val<'a>, choose: fn(usize) -> usize, meter: &mut Meter) -> Outcome<'a> {

@@ -178,7 +178,7 @@ fn in_english(number: f64, letter: char, precision: usize) -> String {
         let size = format!("{:0>2}", exponent.trim_start_matches('-'));
         let size: String = size.chars().filter_map(|digit| raise(digit.to_digit(10)?)).collect();
         let minus = if exponent.starts_with('-') { "⁻" } else { "" };
-        return format!("{digits}\u{202f}×\u{202f}10{minus}{size}");
+        return format!("{digits}×10{minus}{size}");
     }
     let mut digits = format!("{:.precision$}", number.abs());
     let whole = digits.find('.').unwrap_or(digits.len());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Problem};
+use serde_json::Value;
 
 use super::limits::Estimates;
 use super::pairing::Past;
@@ -17,8 +18,7 @@ const RULES: &str = "x-kubernetes-validations";
 
 pub fn compile(schema: Cursor, errors: &mut FieldErrors) -> Option<Node> {
     let mut compiler = Compiler::default();
-    let scope = Scope { shape: None, is_root: true, occurrences: Some(1), unpaired_within: None };
-    let root = compiler.node(schema, scope);
+    let root = compiler.node(schema, Scope::ROOT);
     // As upstream has it, a default that breaks a rule hides what is wrong with the rules.
     let before = errors.0.len();
     root.iter().for_each(|root| check_defaults(schema, root, &mut Validator::new(errors)));
@@ -31,8 +31,21 @@ pub fn compile(schema: Cursor, errors: &mut FieldErrors) -> Option<Node> {
     root
 }
 
+pub fn load(schema: &Value) -> Option<Node> {
+    Compiler { is_accepted: true, ..Compiler::default() }.node(Cursor::root(schema), Scope::ROOT)
+}
+
+pub fn check_forms(schema: Cursor, errors: &mut FieldErrors) {
+    schema.field("properties").entries().for_each(|(_, property)| check_forms(property, errors));
+    for child in ["additionalProperties", "items"].map(|keyword| schema.field(keyword).set()) {
+        child.into_iter().for_each(|child| check_forms(child, errors));
+    }
+    schema.field(RULES).items().for_each(|rule| check_form(rule, schema.value, errors));
+}
+
 #[derive(Default)]
 struct Compiler {
+    is_accepted: bool,
     patterns: PatternStore,
     estimates: Estimates,
     form_errors: FieldErrors,
@@ -49,6 +62,11 @@ struct Scope<'s> {
     occurrences: Option<u64>,
     /// The outermost list whose items have no old counterparts.
     unpaired_within: Option<Cursor<'s, 's>>,
+}
+
+impl Scope<'_> {
+    const ROOT: Self =
+        Self { shape: None, is_root: true, occurrences: Some(1), unpaired_within: None };
 }
 
 impl Compiler {
@@ -109,8 +127,10 @@ impl Compiler {
         }
         let compile = |at: Cursor| {
             let rule = Rule::compile(at.value, schema.value, &shape, &mut self.patterns);
-            self.check_programs(at, &rule, &shape, scope);
-            self.check_transition(at, &rule, scope);
+            if !self.is_accepted {
+                self.check_programs(at, &rule, &shape, scope);
+                self.check_transition(at, &rule, scope);
+            }
             rule
         };
         let list: Vec<_> = written.items().map(compile).collect();

@@ -10,13 +10,21 @@ mod validate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use insula_apis::{Cursor, FieldErrors};
+use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::Value;
 
 use crate::shape::{Identity, Shape};
 use pairing::Past;
 use rule::Rule;
 use validate::Validator;
+
+const BLOCKING: [Problem; 5] = [
+    Problem::NotSupported,
+    Problem::Required,
+    Problem::TooLong,
+    Problem::TooMany,
+    Problem::TypeInvalid,
+];
 
 /// The compiled rules of one version of a CRD.
 pub struct RuleSet {
@@ -49,7 +57,18 @@ impl RuleSet {
         compile::compile(openapi_schema, errors).map(|root| Self { root })
     }
 
-    /// Runs the rules on `object`, which has been pruned and defaulted.
+    /// Compiles the rules of a schema that has been accepted. Nothing is priced or checked again.
+    pub fn load(openapi_schema: &Value) -> Option<Self> {
+        compile::load(openapi_schema).map(|root| Self { root })
+    }
+
+    /// Checks what can be said of the rules of a schema that is too broken to compile them for.
+    pub fn check_form(openapi_schema: Cursor, errors: &mut FieldErrors) {
+        compile::check_forms(openapi_schema, errors);
+    }
+
+    /// Runs the rules on `object`, which has been pruned and defaulted. They are skipped if `errors`
+    /// already says that a value is missing, too large or of another type than they expect.
     ///
     /// A rule that fails on a value that is unchanged since `old` adds no error. Those failures are
     /// returned instead, to be sent as warnings.
@@ -59,6 +78,12 @@ impl RuleSet {
         old: Option<&Value>,
         errors: &mut FieldErrors,
     ) -> Vec<String> {
+        if errors.0.iter().any(|error| BLOCKING.contains(&error.problem)) {
+            let detail = "some validation rules were not checked because the object was invalid; \
+                          correct the existing errors to complete validation";
+            errors.add_with(Problem::Invalid, "<nil>", (), detail);
+            return Vec::new();
+        }
         let mut validator = Validator::new(errors);
         validator.validate(&self.root, Cursor::root(object), old.map_or(Past::None, Past::Value));
         validator.warnings()

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::field_path;
 use crate::library::PatternStore;
-use crate::program::Program;
+use crate::program::{CompileError, Program};
 use crate::shape::Shape;
 use crate::types::Type;
 
@@ -41,11 +41,20 @@ impl Rule {
         let old = if optional_old_self { ty.clone().optional() } else { ty.clone() };
         let variables = [("self", ty), ("oldSelf", old)];
         let mut compile = |source, subject: &str, result: Type| {
-            let prefix = if result == Type::Bool { "" } else { "messageExpression " };
+            let (prefix, program) = if result == Type::Bool {
+                ("", "program")
+            } else {
+                ("messageExpression ", subject)
+            };
             match Program::compile(source, &variables, patterns) {
                 Ok(program) if *program.result_type() == result => Ok(program),
                 Ok(_) => Err(format!("{subject} must evaluate to a {result}")),
-                Err(error) => Err(format!("{prefix}{error}")),
+                Err(CompileError::Invalid(cause)) => {
+                    Err(format!("{prefix}compilation failed: {cause}"))
+                }
+                Err(CompileError::Unusable(cause)) => {
+                    Err(format!("{program} instantiation failed: {cause}"))
+                }
             }
         };
         let test = compile(rule["rule"].text(), "cel expression", Type::Bool);

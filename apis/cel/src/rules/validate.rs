@@ -98,13 +98,10 @@ impl<'e> Validator<'e> {
                     test.run(&[variables[0].clone(), old], &mut self.budget)
                 }
                 Ok(_) if rule.is_transition() && !has_old => {
-                    self.budget.skip().map(|()| true.into())
+                    self.budget.work(4).map(|()| true.into())
                 }
                 Ok(test) => test.run(&variables, &mut self.budget),
-                Err(cause) => {
-                    report(self.errors, rules, at, format_args!("rule compile error: {cause}"));
-                    return Err(Stopped);
-                }
+                Err(cause) => Err(Fault::Uncompiled(cause.as_str().into())),
             };
             match outcome {
                 Ok(Val::Bool(true)) => {}
@@ -181,6 +178,7 @@ impl Display for Explanation<'_> {
                 "'{fault}': call arguments did not match a supported operator, function or macro \
                  signature for rule: {rule}"
             ),
+            Fault::Uncompiled(cause) => write!(f, "rule compile error: {cause}"),
             Fault::Failed(_) | Fault::Unbound => write!(f, "{fault} evaluating rule: {rule}"),
         }
     }

@@ -6,23 +6,39 @@ mod scale;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use insula_apis::json::Json;
 use insula_apis::kind::{Conduct, version_rank};
 use insula_apis::schema::SchemaRef;
 use insula_apis::{Cursor, FieldErrors, Kind};
+use insula_cel::RuleSet;
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
 use self::columns::Table;
 use self::rules::CustomRules;
+use crate::keyword::{self, RULES};
 use crate::tree::{Node, names, shape_of};
 
 /// One `openAPIV3Schema`, compiled. Versions that have the same one share it.
 struct Compiled {
     shape: SchemaRef,
     tree: Node,
+    rules: Option<LazyRules>,
+}
+
+/// Compiled by the first write, so that a start, discovery and reads never wait for it.
+type LazyRules = LazyLock<Option<RuleSet>, Box<dyn FnOnce() -> Option<RuleSet> + Send>>;
+
+impl Compiled {
+    fn new(schema: &Value) -> Self {
+        let rules = keyword::uses(schema, RULES).then(|| {
+            let schema = schema.clone();
+            LazyRules::new(Box::new(move || RuleSet::load(&schema)))
+        });
+        Self { shape: shape_of(schema).into(), tree: Node::new(schema), rules }
+    }
 }
 
 /// Every version of a kind, as conversion between them needs it.
@@ -41,10 +57,7 @@ pub fn compile(spec: &Value) -> Result<Vec<Kind>, FieldErrors> {
     let schemas: Vec<Arc<Compiled>> = (declared.items())
         .map(|version| {
             let schema = version.at("schema.openAPIV3Schema");
-            let compile = || {
-                let (shape, tree) = (shape_of(schema.value).into(), Node::new(schema.value));
-                Arc::new(Compiled { shape, tree })
-            };
+            let compile = || Arc::new(Compiled::new(schema.value));
             shared.entry(schema.value).or_insert_with(compile).clone()
         })
         .collect();

@@ -76,6 +76,12 @@ impl Rules for CustomRules {
         self.schema.validate_uniqueness(object, write.old, errors);
     }
 
+    fn review(&self, object: &Value, write: &Write, errors: &mut FieldErrors) -> Vec<String> {
+        self.validate(object, write, errors);
+        let rules = self.schema.rules.as_deref().and_then(Option::as_ref);
+        rules.map(|rules| rules.validate(object, write.old, errors)).unwrap_or_default()
+    }
+
     fn columns(&self) -> Vec<Column> {
         self.table.columns()
     }

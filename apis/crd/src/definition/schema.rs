@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Problem, pattern};
+use insula_cel::RuleSet;
 use serde_json::Value;
 
 use super::{defaults, keywords, structural};
@@ -64,6 +65,11 @@ pub fn validate(
         }
     }
     keywords::validate(schema, &mut found);
+    if unreadable.is_none() && found.is_empty() {
+        RuleSet::compile(schema, &mut found);
+    } else {
+        RuleSet::check_form(schema, &mut found);
+    }
     errors.append(found);
     if let Some(keyword) = unreadable.filter(|_| errors.0.len() == before) {
         let detail = format_args!("OpenAPIV3Schema '{keyword}' is not supported");

@@ -1,1 +1,27 @@
+//! User stories against a real server, over HTTPS, and the words they are told in.
+//!
+//! A story starts its own [`TestServer`] and acts through [`Workspace`]s. Objects are JSON values,
+//! and a value also names its [`Place`], so what was created can be read or deleted again.
 
+mod harness {
+    pub mod objects;
+    pub mod request;
+    pub mod server;
+    pub mod wait;
+    pub mod watch;
+    pub mod workspace;
+}
+
+#[cfg(test)]
+mod stories {
+    mod workspaces;
+}
+
+pub use anyhow::{Context, Result, ensure};
+pub use harness::objects::*;
+pub use harness::request::{Refusal, Refused, Reply, Request};
+pub use harness::server::TestServer;
+pub use harness::wait::{eventually, in_time};
+pub use harness::watch::Watch;
+pub use harness::workspace::Workspace;
+pub use serde_json::{Value, json};

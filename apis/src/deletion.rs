@@ -42,18 +42,18 @@ pub struct DeleteOptions {
 }
 
 impl DeleteOptions {
-    /// Null stands for no options.
+    /// Null stands for no options. Upstream leaves a failure to read them unclassified.
     pub fn read(mut options: Value) -> Result<Self, ApiError> {
         match &mut options {
             Value::Null => return Ok(Self::default()),
             Value::Object(fields) => fields.retain(|_, value| !value.is_null()),
-            _ => return Err(ApiError::bad_request("DeleteOptions must be an object")),
+            _ => return Err(ApiError::unclassified("DeleteOptions must be an object")),
         }
         if options["kind"].as_str().is_some_and(|kind| !matches!(kind, "" | "DeleteOptions")) {
-            return Err(ApiError::bad_request("the body of a delete must be DeleteOptions"));
+            return Err(ApiError::unclassified("the body of a delete must be DeleteOptions"));
         }
         Self::deserialize(options)
-            .map_err(|why| ApiError::bad_request(format_args!("invalid DeleteOptions: {why}")))
+            .map_err(|why| ApiError::unclassified(format_args!("invalid DeleteOptions: {why}")))
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -68,7 +68,10 @@ impl DeleteOptions {
             if self.orphan_dependents.is_some() {
                 errors.invalid(at, "orphanDependents and deletionPropagation cannot be both set");
             }
-            errors.one_of(at, &Propagation::NAMES);
+            if Propagation::parse(at.text()).is_none() {
+                let supported = r#"supported values: "Foreground", "Background", "Orphan", "nil""#;
+                errors.add_with(Problem::NotSupported, at, at.value, supported);
+            }
         }
         check_dry_run(&self.dry_run, &mut errors);
         if !errors.is_empty() {

@@ -74,6 +74,8 @@ pub struct Conduct {
     pub refuses_delete_collection: bool,
     /// A request rather than a stored object, as a Binding or a review is.
     pub create_only: bool,
+    /// Takes only get and list.
+    pub read_only: bool,
     /// A finalizer needs no domain.
     pub takes_any_finalizer: bool,
     /// A DELETE that names no policy orphans the dependents.
@@ -269,6 +271,7 @@ impl Kind {
     pub fn verbs(&self) -> &'static [&'static str] {
         match self.conduct {
             Conduct { create_only: true, .. } => &["create"],
+            Conduct { read_only: true, .. } => &["get", "list"],
             Conduct { refuses_delete_collection: true, .. } => {
                 &["create", "delete", "get", "list", "patch", "update", "watch"]
             }

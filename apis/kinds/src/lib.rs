@@ -47,7 +47,7 @@ const GROUPS: [&str; 14] = [
 
 /// Every built-in kind: by group as discovery lists them, then newest version first, then by name.
 pub fn all() -> Vec<Kind> {
-    let mut kinds = vec![pod::kind(), service::kind()];
+    let mut kinds = vec![pod::kind(), pod::binding::kind(), service::kind()];
     kinds.extend(access::kinds());
     kinds.extend(cluster::kinds());
     kinds.extend(config::kinds());

@@ -97,7 +97,7 @@ fn with_verbs_and_aliases(kind: &Kind, mut entry: Value) -> Value {
 fn legacy_entries(kind: &Kind) -> Vec<Value> {
     let entry = |name: &str, singular: &str, body: &str| json!({"name": name, "singularName": singular, "namespaced": kind.namespaced, "kind": body});
     let mut own = with_verbs_and_aliases(kind, entry(kind.plural(), &kind.singular, &kind.name));
-    if !kind.conduct.create_only {
+    if !kind.conduct.create_only && !kind.conduct.read_only {
         own["storageVersionHash"] = storage_version_hash(kind).into();
     }
     let mut entries = vec![own];

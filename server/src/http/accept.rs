@@ -1,5 +1,6 @@
 //! Choosing a reply's form from the `Accept` header.
 
+use insula_apis::codec::protobuf;
 use insula_apis::{ApiError, Reason};
 
 /// One of the media types that a client accepts.
@@ -46,6 +47,7 @@ impl<'a> Offer<'a> {
         match self.media_type {
             "application/json" | "application/*" | "*/*" => Some(Syntax::Json),
             "application/yaml" => Some(Syntax::Yaml),
+            protobuf::MEDIA_TYPE => Some(Syntax::Protobuf),
             _ => None,
         }
     }
@@ -56,6 +58,7 @@ pub enum Syntax {
     Json,
     IndentedJson,
     Yaml,
+    Protobuf,
 }
 
 /// How objects are presented. The text is the `apiVersion` of the presentation.
@@ -67,11 +70,17 @@ pub enum Form {
 }
 
 pub fn not_acceptable() -> ApiError {
-    let message = "only the following media types are accepted: application/json, application/yaml";
+    let types = format_args!("application/json, application/yaml, {}", protobuf::MEDIA_TYPE);
+    let message = format_args!("only the following media types are accepted: {types}");
     ApiError::new(Reason::NotAcceptable, message)
 }
 
-pub fn negotiate(accept: Option<&str>, is_list: bool) -> Result<(Syntax, Form), ApiError> {
+/// Of a custom kind, only the metadata has a protobuf form.
+pub fn negotiate(
+    accept: Option<&str>,
+    is_list: bool,
+    is_custom: bool,
+) -> Result<(Syntax, Form), ApiError> {
     if matches!(accept, None | Some("application/json" | "application/json, */*" | "*/*")) {
         return Ok((Syntax::Json, Form::Whole));
     }
@@ -81,17 +90,26 @@ pub fn negotiate(accept: Option<&str>, is_list: bool) -> Result<(Syntax, Form), 
             ("meta.k8s.io", "v1beta1") => Some("meta.k8s.io/v1beta1"),
             _ => None,
         };
+        let syntax = offer.syntax()?;
         let form = match (offer.as_kind, is_list) {
-            ("", _) => Form::Whole,
-            ("Table", _) => Form::Table(api_version?),
+            ("", _) if syntax != Syntax::Protobuf || !is_custom => Form::Whole,
+            ("Table", _) if syntax != Syntax::Protobuf => Form::Table(api_version?),
             ("PartialObjectMetadata", false) | ("PartialObjectMetadataList", true) => {
                 Form::Metadata(api_version?)
             }
             _ => return None,
         };
-        Some((offer.syntax()?, form))
+        Some((syntax, form))
     };
-    offers(accept).iter().find_map(choose).ok_or_else(not_acceptable)
+    let offers = offers(accept);
+    let mut choices = offers.iter().filter_map(choose);
+    match choices.next().ok_or_else(not_acceptable)? {
+        // Objects are kept as JSON, which makes it by far the cheaper of the two.
+        (Syntax::Protobuf, form) if choices.any(|it| it == (Syntax::Json, form)) => {
+            Ok((Syntax::Json, form))
+        }
+        best => Ok(best),
+    }
 }
 
 #[cfg(test)]
@@ -100,7 +118,7 @@ mod tests {
 
     #[test]
     fn takes_the_best_offer_that_it_can_serve() {
-        let choice = |accept| negotiate(Some(accept), true).ok();
+        let choice = |accept| negotiate(Some(accept), true, false).ok();
         let table = "application/vnd.kubernetes.protobuf;as=Table;g=meta.k8s.io;v=v1, \
             application/json;as=Table;g=meta.k8s.io;v=v1, application/json";
         assert_eq!(choice(table), Some((Syntax::Json, Form::Table("meta.k8s.io/v1"))));
@@ -109,5 +127,18 @@ mod tests {
             Some((Syntax::Yaml, Form::Whole))
         );
         assert_eq!(choice("text/csv, application/json;as=Other"), None);
+    }
+
+    #[test]
+    fn sends_protobuf_only_where_json_will_not_do() {
+        let syntax = |rest: &str, is_custom| {
+            let accept = format!("{}{rest}", protobuf::MEDIA_TYPE);
+            negotiate(Some(&accept), false, is_custom).ok().map(|(syntax, _)| syntax)
+        };
+        assert_eq!(syntax(", */*", false), Some(Syntax::Json));
+        assert_eq!(syntax("", false), Some(Syntax::Protobuf));
+        assert_eq!(syntax("", true), None);
+        let metadata = ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
+        assert_eq!(syntax(metadata, true), Some(Syntax::Protobuf));
     }
 }

@@ -3,6 +3,7 @@
 use axum::body::HttpBody;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use insula_apis::codec::protobuf;
 use insula_apis::{ApiError, Kind, Reason};
 
 use crate::verbs::{Edit, Encoding, PatchType};
@@ -49,7 +50,7 @@ pub fn encoding(content_type: Option<&str>, custom: bool) -> Result<Encoding, Ap
     const ENCODINGS: [(&str, Encoding); 3] = [
         ("application/json", Encoding::Json),
         ("application/yaml", Encoding::Yaml),
-        ("application/vnd.kubernetes.protobuf", Encoding::Protobuf),
+        (protobuf::MEDIA_TYPE, Encoding::Protobuf),
     ];
     content_type
         .filter(|it| !it.is_empty())

@@ -11,7 +11,7 @@ use insula_storage::Cluster;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::accept::{Offer, not_acceptable, offers};
+use super::accept::{Offer, Syntax, not_acceptable, offers};
 use super::path::{Route, Target};
 use super::resources::method_not_allowed;
 use super::{Exchange, header_text, reply};
@@ -45,18 +45,18 @@ enum Format {
 }
 
 fn negotiate(route: Route, accept: Option<&str>) -> Option<Format> {
+    let text_syntax = |offer: &Offer| offer.syntax().filter(|it| *it != Syntax::Protobuf);
     let choose = |offer: &Offer| match (route, offer.as_kind) {
         (Route::OpenApiV2, _) if offer.media_type.replace('@', ".") == v2::PROTOBUF => {
             Some(Format::Protobuf)
         }
         (Route::CoreVersions | Route::Groups, "APIGroupDiscoveryList") => {
             let known = AGGREGATED.iter().find(|(version, _)| *version == offer.version);
-            offer
-                .syntax()
+            text_syntax(offer)
                 .and(known)
                 .map(|(version, content_type)| Format::Aggregated(version, content_type))
         }
-        (_, "") => offer.syntax().map(|_| Format::Json),
+        (_, "") => text_syntax(offer).map(|_| Format::Json),
         _ => None,
     };
     offers(accept).iter().find_map(choose)

@@ -9,7 +9,7 @@ use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, Reason};
 
 use super::accept::Syntax;
-use super::render::{Renderer, close_list};
+use super::render::Renderer;
 use super::{Exchange, header_text, reply};
 use crate::verbs::{Call, Filter, Listing, WriteOptions};
 
@@ -56,7 +56,7 @@ impl Iterator for Pieces {
             if out.len() < PIECE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         if is_complete {
-            close_list(&self.listing.metadata(), &mut out);
+            self.renderer.close_page(self.listing.metadata(), &mut out);
             out.push(b'\n');
             self.progress = Progress::Closed;
         }

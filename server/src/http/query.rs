@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use insula_apis::deletion::{DeleteOptions, check_dry_run};
+use insula_apis::time::SignedDuration;
 use insula_apis::{ApiError, Cursor, FieldErrors, meta};
 use insula_storage::Revision;
 use serde_json::{Value, json};
@@ -205,12 +206,25 @@ impl<'a> Query<'a> {
         }
         self.check_match(&[NOT_OLDER_THAN], &mut errors);
         conclude("ListOptions", &errors)?;
-        Ok(match (initial_events, self.revision()?) {
+        // Unlike a list, a watch answers a malformed version with 500.
+        let revision = self.revision().map_err(ApiError::unclassified)?;
+        Ok(match (initial_events, revision) {
             (Some(true), _) => Start::Existing { bookmark: self.flag("allowWatchBookmarks") },
             (_, Some(revision)) => Start::After(revision),
             (Some(false), None) => Start::Now,
             (None, None) => Start::Existing { bookmark: false },
         })
+    }
+
+    /// Nothing but a watch takes long, so `timeout` is only checked.
+    pub fn check_timeout(&self) -> Result<(), ApiError> {
+        match self.text("timeout") {
+            "" | "0" => Ok(()),
+            text if text.parse::<SignedDuration>().is_ok() => Ok(()),
+            text => Err(ApiError::bad_request(format_args!(
+                "invalid timeout specified in the request URL - time: invalid duration {text:?}"
+            ))),
+        }
     }
 
     pub fn timeout(&self) -> Result<Option<Duration>, ApiError> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use insula_apis::ApiError;
+use insula_apis::json::Json;
 use insula_apis::time::Clock;
+use insula_apis::{ApiError, Kind};
 use insula_storage::{Object, Revision};
 use serde::Serialize;
 use serde_json::json;
@@ -129,6 +130,22 @@ impl Renderer {
         out.extend_from_slice(br#""items":["#);
     }
 
+    /// Everything after a list's last item.
+    pub fn close_page(&self, mut metadata: serde_json::Value, out: &mut Vec<u8>) {
+        if self.form == Form::Whole && self.endpoint.kind.conduct.custom {
+            metadata.set_default("continue", "");
+        }
+        close_list(&metadata, out);
+    }
+
+    /// The same presentation, of another kind.
+    pub fn of(self, kind: Kind) -> Self {
+        Self {
+            endpoint: Endpoint { kind: Arc::new(kind), definition: None, fingerprint: 0 },
+            ..self
+        }
+    }
+
     pub fn item(&self, object: &Object, out: &mut Vec<u8>) {
         match self.form {
             Form::Whole => self.whole(object, self.endpoint.kind.conduct.custom, out),
@@ -168,7 +185,7 @@ fn metadata(object: &Object, api_version: &str, out: &mut Vec<u8>) {
 }
 
 /// The metadata comes last, because only then is it known whether there is another page.
-pub fn close_list(metadata: &serde_json::Value, out: &mut Vec<u8>) {
+fn close_list(metadata: &serde_json::Value, out: &mut Vec<u8>) {
     out.extend_from_slice(br#"],"metadata":"#);
     push_json(out, metadata);
     out.push(b'}');

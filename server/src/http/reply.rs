@@ -11,7 +11,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures_util::StreamExt;
 use insula_apis::ApiError;
-use insula_apis::codec::yaml;
+use insula_apis::codec::{protobuf, yaml};
 use serde_json::Value;
 
 use super::accept::Syntax;
@@ -32,6 +32,10 @@ pub fn json(code: StatusCode, json: Bytes, syntax: Syntax) -> Response {
         Syntax::Json => respond(code, JSON, json),
         Syntax::IndentedJson => respond(code, JSON, format!("{:#}\n", parsed())),
         Syntax::Yaml => respond(code, "application/yaml", yaml::print(&parsed())),
+        Syntax::Protobuf => match protobuf::print(&parsed()) {
+            Some(message) => respond(code, protobuf::MEDIA_TYPE, message),
+            None => respond(code, JSON, json),
+        },
     }
 }
 
@@ -40,8 +44,12 @@ pub fn value(code: StatusCode, value: &Value, syntax: Syntax) -> Response {
 }
 
 pub fn failure(error: &ApiError) -> Response {
+    failure_in(Syntax::Json, error)
+}
+
+pub fn failure_in(syntax: Syntax, error: &ApiError) -> Response {
     let code = StatusCode::from_u16(error.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let mut response = value(code, &error.to_status(), Syntax::Json);
+    let mut response = value(code, &error.to_status(), syntax);
     if let Some(seconds) = error.details.as_ref().and_then(|details| details.retry_after_seconds) {
         response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
     }

@@ -16,8 +16,12 @@ use super::{Exchange, body, header_text, reply};
 use crate::catalog::{Catalog, Endpoint};
 use crate::verbs::{
     Attempt, Body, Call, Edit, Effect, FieldValidation, Filter, WriteOptions, Written,
-    no_such_resource,
+    no_such_resource, scale_kind,
 };
+
+const ORPHANED_PODS: &str = "child pods are preserved by default when jobs are deleted; set \
+    propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this \
+    warning";
 
 pub fn method_not_allowed(suffix: &str) -> ApiError {
     let message =
@@ -39,7 +43,10 @@ fn verbs_at(kind: &Kind, path: &ResourcePath) -> Result<&'static [&'static str],
         (_, _, "scale") => kind.scale.is_some().then_some(OF_A_PART),
         _ => own(),
     };
-    verbs.ok_or_else(no_such_resource)
+    verbs.ok_or_else(|| match kind.conduct.custom && !path.subresource.is_empty() {
+        true => ApiError::not_found(&kind.resource, path.name),
+        false => no_such_resource(),
+    })
 }
 
 impl Exchange<'_> {
@@ -69,7 +76,7 @@ impl Exchange<'_> {
         let across_workspaces = || {
             let accept = header_text(self.head, header::ACCEPT);
             let wants_metadata =
-                matches!(negotiate(accept, verb == "list"), Ok((_, Form::Metadata(_))));
+                matches!(negotiate(accept, verb == "list", true), Ok((_, Form::Metadata(_))));
             let can_be_custom = group.contains('.')
                 && !self.api.catalog.is_built_in(&insula_apis::Resource::new(group, plural));
             (self.cluster.is_none() && wants_metadata && can_be_custom)
@@ -83,6 +90,21 @@ impl Exchange<'_> {
     }
 
     pub(super) async fn serve_resource(
+        self,
+        path: ResourcePath<'_>,
+        view: Arc<Cluster>,
+        body: axum::body::Body,
+    ) -> Result<Response, ApiError> {
+        let accept = header_text(self.head, header::ACCEPT);
+        self.dispatch(path, view, body).await.or_else(|error| {
+            match negotiate(accept, false, false) {
+                Ok((syntax, _)) if syntax != Syntax::Json => Ok(reply::failure_in(syntax, &error)),
+                _ => Err(error),
+            }
+        })
+    }
+
+    async fn dispatch(
         mut self,
         path: ResourcePath<'_>,
         view: Arc<Cluster>,
@@ -99,6 +121,7 @@ impl Exchange<'_> {
                 path.name
             )));
         }
+        self.query.check_timeout()?;
         self.warnings.extend(endpoint.kind.deprecation.clone());
         let ResourcePath { namespace, name, subresource, .. } = path;
         match verb {
@@ -136,7 +159,11 @@ impl Exchange<'_> {
         endpoint: &Endpoint,
         is_list: bool,
     ) -> Result<(Syntax, Renderer), ApiError> {
-        let (syntax, form) = negotiate(header_text(self.head, header::ACCEPT), is_list)?;
+        let (syntax, form) = negotiate(
+            header_text(self.head, header::ACCEPT),
+            is_list,
+            endpoint.kind.conduct.custom,
+        )?;
         let is_indented =
             syntax == Syntax::Json && matches!(self.query.text("pretty"), "true" | "1");
         let renderer = Renderer::new(
@@ -212,7 +239,7 @@ impl Exchange<'_> {
             Body { bytes, encoding }
                 .parse()
                 .map(|parsed| parsed.value)
-                .map_err(ApiError::bad_request)
+                .map_err(ApiError::unclassified)
         });
         let mut asked = self.query.delete_options(in_body.transpose()?)?;
         if call.name.is_empty() && self.query.revision()?.is_some() {
@@ -220,6 +247,9 @@ impl Exchange<'_> {
             asked.preconditions.resource_version = None;
         }
         let deletion = asked.deletion()?;
+        if deletion.propagation.is_none() && call.endpoint.kind.resource.as_str() == "jobs.batch" {
+            self.warnings.push(ORPHANED_PODS.into());
+        }
         let options = WriteOptions {
             user: self.user,
             manager: "",
@@ -258,7 +288,8 @@ fn present(
     let Written { object, effect } = written;
     let code = if effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
     if call.subresource == "scale" {
-        return Ok(reply::value(code, &call.endpoint.scale(&object)?, syntax));
+        let scale = Arc::new(object.reshaped(&call.endpoint.scale(&object)?));
+        return Ok(reply::json(code, renderer.of(scale_kind()).single(scale), syntax));
     }
     // The dry run of a create gives its object no version.
     if object.revision() == Revision(0) {

@@ -1,4 +1,4 @@
-//! A watch as a stream of JSON lines.
+//! A watch as a stream of JSON lines, or of protobuf frames made from them.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::Response;
+use insula_apis::codec::protobuf;
 use insula_apis::{ApiError, Reason};
 use tokio::time::{Instant, Sleep, sleep_until};
 
@@ -38,12 +39,24 @@ fn line(kind: &str, out: &mut Vec<u8>, object: impl FnOnce(&mut Vec<u8>)) {
     out.extend_from_slice(b"}\n");
 }
 
+fn encode(lines: Vec<u8>, syntax: Syntax) -> Vec<u8> {
+    if syntax != Syntax::Protobuf {
+        return lines;
+    }
+    let events = serde_json::Deserializer::from_slice(&lines).into_iter().flatten();
+    events.filter_map(|event| protobuf::print_event(&event)).flatten().collect()
+}
+
 impl Exchange<'_> {
     pub(super) fn watch(&self, filter: Filter) -> Result<Response, ApiError> {
         let (syntax, renderer) = self.renderer(&filter.endpoint, false)?;
         if syntax == Syntax::Yaml {
             return Err(not_acceptable());
         }
+        let content_type = match syntax {
+            Syntax::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
+            _ => reply::JSON,
+        };
         let start = self.query.watch_start()?;
         if let (Start::Existing { .. }, Some(revision)) = (start, self.query.revision()?) {
             self.api.snapshot_no_older_than(revision)?;
@@ -57,7 +70,7 @@ impl Exchange<'_> {
             Err(error) if error.is(Reason::Expired) => {
                 let mut out = Vec::new();
                 line("ERROR", &mut out, |out| push_json(out, &error.to_status()));
-                return Ok(reply::respond(StatusCode::OK, reply::JSON, out));
+                return Ok(reply::respond(StatusCode::OK, content_type, encode(out, syntax)));
             }
             watch => watch?,
         };
@@ -70,10 +83,10 @@ impl Exchange<'_> {
             has_ended: false,
         };
         stream.set_timer();
-        let pieces = futures_util::stream::unfold(stream, |mut stream| async {
-            Some((Ok::<_, Infallible>(stream.next_piece().await?), stream))
+        let pieces = futures_util::stream::unfold(stream, move |mut stream| async move {
+            Some((Ok::<_, Infallible>(encode(stream.next_piece().await?, syntax)), stream))
         });
-        Ok(reply::respond(StatusCode::OK, reply::JSON, Body::from_stream(pieces)))
+        Ok(reply::respond(StatusCode::OK, content_type, Body::from_stream(pieces)))
     }
 }
 

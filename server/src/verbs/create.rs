@@ -1,7 +1,7 @@
 //! Create.
 
 use insula_apis::json::Json;
-use insula_apis::{ApiError, ClusterId, Resource, Write};
+use insula_apis::{ApiError, ClusterId, Reason, Resource, Write};
 use insula_storage::{Check, Key};
 use serde_json::Value;
 
@@ -35,6 +35,10 @@ impl Attempt<'_> {
     pub fn post(&mut self, call: &Call, body: &Body) -> Result<Plan, ApiError> {
         let kind = &call.endpoint.kind;
         let mut object = self.decode(call, kind, body)?;
+        // They are about to be dropped, so nobody may come to own them.
+        for field in ["deletionTimestamp", "deletionGracePeriodSeconds"] {
+            object["metadata"].remove_at(field);
+        }
         insula_merge::record_update(kind, None, &mut object, &self.manager(""));
         self.create(&call.endpoint, object)
     }
@@ -74,7 +78,7 @@ impl Attempt<'_> {
         mut object: Value,
     ) -> Result<Plan, ApiError> {
         let kind = &endpoint.kind;
-        let is_generated = self.generate_name(endpoint, &mut object);
+        self.generate_name(endpoint, &mut object);
         let key = key_of(endpoint, &object);
         self.require_home(endpoint, &key)?;
         lifecycle::of(&key.resource).admit(self, kind, &mut object, None)?;
@@ -89,7 +93,7 @@ impl Attempt<'_> {
             ));
         }
         if self.view.get(&key).is_some() {
-            return Err(self.already_exists(&kind.resource, &key, is_generated));
+            return Err(self.already_exists(&kind.resource, &key, &object));
         }
         self.finish_create(self.cluster, endpoint, object)
     }
@@ -108,11 +112,10 @@ impl Attempt<'_> {
         Ok(plan)
     }
 
-    /// Returns whether it gave the object a name.
-    fn generate_name(&self, endpoint: &Endpoint, object: &mut Value) -> bool {
+    fn generate_name(&self, endpoint: &Endpoint, object: &mut Value) {
         let (meta, key) = (&object["metadata"], key_of(endpoint, object));
         if !key.name.is_empty() || meta["generateName"].text().is_empty() {
-            return false;
+            return;
         }
         let is_free =
             |name: &String| self.view.get(&Key { name: name.into(), ..key.clone() }).is_none();
@@ -120,22 +123,20 @@ impl Attempt<'_> {
         let name =
             std::iter::repeat_with(candidate).take(8).find(is_free).unwrap_or_else(candidate);
         object.set("metadata.name", name);
-        true
     }
 
-    fn already_exists(&self, resource: &Resource, key: &Key, is_generated: bool) -> ApiError {
+    fn already_exists(&self, resource: &Resource, key: &Key, object: &Value) -> ApiError {
         let error = ApiError::already_exists(resource, &key.name);
-        if is_generated {
-            return error.with_details(|details| details.retry_after_seconds = Some(1));
-        }
-        match self.view.get(key).filter(|existing| existing.meta().is_terminating()) {
-            Some(_) => ApiError::new(
-                insula_apis::Reason::AlreadyExists,
-                format_args!("object is being deleted: {error}"),
-            )
-            .about(resource, &key.name),
-            None => error,
-        }
+        let is_generated = !object.at("metadata.generateName").text().is_empty();
+        let is_leaving = self.view.get(key).is_some_and(|it| it.meta().is_terminating());
+        let before = if is_leaving { "object is being deleted: " } else { "" };
+        let after = match is_generated {
+            true => ", the server was not able to generate a unique name for the object",
+            false => "",
+        };
+        ApiError::new(Reason::AlreadyExists, format_args!("{before}{error}{after}"))
+            .about(resource, &key.name)
+            .with_details(|details| details.retry_after_seconds = is_generated.then_some(1))
     }
 
     /// A new object needs its workspace, namespace and kind to be there and to stay, or their

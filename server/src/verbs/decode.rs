@@ -1,5 +1,7 @@
 //! From a request's body to an object of the kind that its URL names.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use insula_apis::codec::{self, Parsed};
 use insula_apis::json::Json;
@@ -74,13 +76,21 @@ pub fn check_type(kind: &Kind, object: &mut Value, must_be_stated: bool) -> Resu
     if name != kind.name && kind.conduct.custom && !name.is_empty() {
         let mut errors = FieldErrors::default();
         errors.add_with(Problem::Invalid, "kind", name, format_args!("must be {}", kind.name));
-        return Err(kind.invalid(object.at("metadata.name").text(), &errors));
+        return Err(ApiError::invalid(
+            &kind.group,
+            name,
+            object.at("metadata.name").text(),
+            &errors,
+        ));
     }
     if name != kind.name && !name.is_empty() {
         return Err(unfit(kind, format_args!("the body is a {name}")));
     }
-    object.set_default("apiVersion", kind.api_version.as_str());
-    object.set_default("kind", kind.name.as_str());
+    for (field, implied) in [("apiVersion", &kind.api_version), ("kind", &kind.name)] {
+        if object.get(field).is_none_or(|stated| stated.is_null() || stated == "") {
+            object.set(field, implied.as_str());
+        }
+    }
     Ok(())
 }
 
@@ -92,6 +102,12 @@ pub fn check_place(call: &Call, object: &mut Value) -> Result<(), ApiError> {
         return Err(ApiError::bad_request(
             "the namespace of the provided object does not match the namespace sent on the request",
         ));
+    }
+    if !call.name.is_empty() && name.is_empty() {
+        return Err(ApiError::bad_request(format_args!(
+            "the name of the object ({} based on URL) was undeterminable: name must be provided",
+            call.name
+        )));
     }
     if !call.name.is_empty() && name != call.name {
         return Err(ApiError::bad_request(format_args!(
@@ -109,14 +125,37 @@ impl Attempt<'_> {
     /// Reads a whole object of `kind`, which is the call's own or that of its subresource.
     pub fn decode(&mut self, call: &Call, kind: &Kind, body: &Body) -> Result<Value, ApiError> {
         let Parsed { mut value, duplicates } = body.parse().map_err(|why| unfit(kind, why))?;
-        if !value.is_object() {
+        if value.is_null() {
+            value.make_object();
+        } else if !value.is_object() {
             return Err(unfit(kind, "the body must be an object"));
         }
         check_type(kind, &mut value, kind.conduct.custom && call.endpoint.definition.is_some())?;
         let unknown = normalize(kind, &mut value).map_err(|why| unfit(kind, why))?;
         self.report_fields(&duplicates, &unknown).map_err(|why| unfit(kind, why))?;
         check_place(call, &mut value)?;
+        self.drop_repeated_owners(&mut value);
         Ok(value)
+    }
+
+    pub fn drop_repeated_owners(&mut self, object: &mut Value) {
+        let Some(Value::Array(owners)) = object.at_mut("metadata.ownerReferences") else {
+            return;
+        };
+        if owners.len() < 2 {
+            return;
+        }
+        let mut seen = HashSet::new();
+        let repeated = owners.extract_if(.., |owner| !seen.insert(owner.clone()));
+        let uids: Vec<_> = repeated.map(|owner| owner["uid"].text().to_owned()).collect();
+        if !uids.is_empty() {
+            self.warnings.push(format!(
+                ".metadata.ownerReferences contains duplicate entries; API server dedups owner \
+                 references in 1.20+, and may reject such requests as early as 1.24; please fix \
+                 your requests; duplicate UID(s) observed: {}",
+                uids.join(", ")
+            ));
+        }
     }
 
     /// Warns about these fields, or refuses them, as the request asks.

@@ -27,6 +27,7 @@ pub use self::decode::{Body, Encoding, FieldValidation};
 pub use self::filter::Filter;
 pub use self::lifecycle::guards;
 pub use self::list::{Listing, Page, Version};
+pub use self::scale::scale_kind;
 pub use self::update::{Edit, PatchType};
 pub use self::watch::{Start, Watch, WatchEvent};
 use self::write::Turnstiles;

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use insula_apis::cluster::CLUSTER_ANNOTATION;
 use insula_apis::json::Json;
+use insula_apis::kind::{Column, age_cell};
 use insula_apis::selector::LabelSelector;
-use insula_apis::{ApiError, Cursor, FieldErrors, Kind};
+use insula_apis::time::Timestamp;
+use insula_apis::{ApiError, Cursor, FieldErrors, Kind, Rules};
 use insula_storage::Object;
 use serde_json::{Value, json};
 
@@ -13,6 +15,26 @@ use super::decode::normalize;
 use super::update::{check_version, live_value};
 use super::{Attempt, Body, Call, Edit, Plan, no_such_resource};
 use crate::catalog::{Catalog, Endpoint};
+
+struct Scale;
+
+impl Rules for Scale {
+    fn columns(&self) -> Vec<Column> {
+        let desired = Column::new("Desired", "integer", "How many replicas are wanted.");
+        let available = Column::new("Available", "integer", "How many replicas there are.");
+        vec![Column::name(), desired, available, Column::age()]
+    }
+
+    fn cells(&self, scale: &Value, now: Timestamp) -> Vec<Value> {
+        let replicas = |part: &str| scale[part]["replicas"].int().into();
+        let name = scale.at("metadata.name").clone();
+        vec![name, replicas("spec"), replicas("status"), age_cell(scale, now)]
+    }
+}
+
+pub fn scale_kind() -> Kind {
+    Kind { rules: Box::new(Scale), ..Catalog::request_body("autoscaling/v1", "Scale") }
+}
 
 impl Endpoint {
     /// The `Scale` of a stored object.
@@ -54,7 +76,7 @@ impl Attempt<'_> {
         body: &Body,
     ) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
-        let scale_kind = Catalog::request_body("autoscaling/v1", "Scale");
+        let scale_kind = scale_kind();
         let replicas = &kind.scale.as_ref().ok_or_else(no_such_resource)?.spec_replicas;
         let (live, manager) = (live_value(endpoint, stored), self.manager("scale"));
         let mut new = if let Edit::Apply { force } = edit {
@@ -75,7 +97,10 @@ impl Attempt<'_> {
             }
             new
         };
-        check_replicas(&scale_kind, call.name, new.at(replicas))?;
+        // A custom kind's own rules blame the field that the replicas go to.
+        if !kind.conduct.custom {
+            check_replicas(&scale_kind, call.name, new.at(replicas))?;
+        }
         check_version(
             &Kind { resource: kind.resource.clone(), ..scale_kind },
             stored,

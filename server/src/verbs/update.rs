@@ -28,10 +28,10 @@ pub enum Edit {
     Apply { force: bool },
 }
 
-fn invalid_patch(kind: &Kind, name: &str, why: String) -> ApiError {
+fn invalid_patch(why: String) -> ApiError {
     let mut errors = FieldErrors::default();
     errors.add_with(Problem::Invalid, "patch", "", why);
-    kind.invalid(name, &errors)
+    ApiError::invalid("", "", "", &errors)
 }
 
 /// The object as `endpoint` serves it, without the server's annotation.
@@ -105,7 +105,7 @@ impl Attempt<'_> {
         };
         if let Some(uid) = object.at("metadata.uid").as_str() {
             let why = format_args!(
-                "uid mismatch: the provided object specified UID {uid}, and no existing object was found"
+                "uid mismatch: the provided object specified uid {uid}, and no existing object was found"
             );
             return Err(ApiError::conflict(&kind.resource, call.name, why));
         }
@@ -155,13 +155,17 @@ impl Attempt<'_> {
         duplicates: Option<&[String]>,
     ) -> Result<Value, ApiError> {
         let invalid = |why| match duplicates {
-            Some(_) => invalid_patch(kind, call.name, why),
+            Some(_) => invalid_patch(why),
             None => ApiError::unclassified(why),
         };
         let unknown = normalize(kind, &mut object).map_err(invalid)?;
         self.report_fields(duplicates.unwrap_or_default(), &unknown).map_err(invalid)?;
-        check_type(kind, &mut object, false)?;
+        check_type(kind, &mut object, false).map_err(|error| match kind.conduct.custom {
+            true => error,
+            false => invalid(error.to_string()),
+        })?;
         check_place(call, &mut object)?;
+        self.drop_repeated_owners(&mut object);
         Ok(object)
     }
 

@@ -67,7 +67,7 @@ impl Turnstiles {
 }
 
 impl Api {
-    /// `warnings` gets those of the last attempt, whether or not it succeeds.
+    /// `warnings` gains those of the last attempt, whether or not it succeeds.
     pub async fn write(
         &self,
         call: &Call<'_>,
@@ -75,11 +75,11 @@ impl Api {
         warnings: &mut Vec<String>,
         plan: impl Fn(&mut Attempt, &Call) -> Result<Plan, ApiError>,
     ) -> Result<Written, ApiError> {
-        let mut turn = None;
+        let (mut turn, earlier) = (None, warnings.len());
         for _ in 0..MOST_ATTEMPTS {
             let mut attempt = Attempt::begin(self, call.cluster, options);
             let planned = attempt.refresh(call).and_then(|call| plan(&mut attempt, &call));
-            *warnings = std::mem::take(&mut attempt.warnings);
+            warnings.splice(earlier.., attempt.warnings.drain(..));
             if let Some(written) = settle(attempt.commit(planned?).await)? {
                 return Ok(written);
             }

@@ -25,7 +25,7 @@ MASKED_TEXT = {
     re.compile(r"(?<=kube-api-access-)\w{5}|(?<=generated-)\w{5}"): "<random>",
 }
 # Upstream adds these for controllers that a workspace does not run.
-PROTECTION_FINALIZERS = (["kubernetes.io/pvc-protection"], ["kubernetes.io/pv-protection"])
+PROTECTION_FINALIZERS = [[f"kubernetes.io/{kind}-protection"] for kind in ("pv", "pvc", "vac")]
 
 
 def normal(record: Any, namespace: str, wording: bool) -> Any:

@@ -1,5 +1,6 @@
 //! Kinds that describe the cluster itself and what happens in it.
 
+mod component_status;
 mod event;
 mod lease;
 mod namespace;
@@ -9,8 +10,9 @@ mod runtime_class;
 
 use insula_apis::Kind;
 
-pub fn kinds() -> [Kind; 7] {
+pub fn kinds() -> [Kind; 8] {
     [
+        component_status::kind(),
         event::core_kind(),
         event::group_kind(),
         lease::kind(),

@@ -2,10 +2,18 @@
 
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ApiError, Cursor, FieldErrors, Resource};
+use insula_apis::{ApiError, Cursor, FieldErrors, Kind, Resource, Rules};
 use serde_json::{Value, json};
 
 use super::conditions;
+use crate::common::{Build, builtin};
+
+/// `bindings`, the older way to the subresource.
+pub(crate) fn kind() -> Kind {
+    struct Binding;
+    impl Rules for Binding {}
+    builtin("v1", "Binding", "bindings", Binding).conduct(|conduct| conduct.create_only = true)
+}
 
 /// Applies a `Binding` to its pod. Store the result as it is: an update would refuse the change,
 /// and `generation` does not advance.

@@ -1,7 +1,7 @@
 //! Pods, and the pod templates that workloads embed.
 
 mod admission;
-mod binding;
+pub(crate) mod binding;
 pub(crate) mod conditions;
 pub(crate) mod defaults;
 mod eviction;

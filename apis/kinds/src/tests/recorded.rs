@@ -211,5 +211,5 @@ fn each_kind_is_listed_once_and_in_a_known_group() {
     let distinct: BTreeSet<_> = kinds.iter().map(|kind| (&kind.resource, &kind.version)).collect();
     assert_eq!(distinct.len(), kinds.len());
     assert!(kinds.iter().all(|kind| crate::GROUPS.contains(&&*kind.group)));
-    assert_eq!(kinds[0].plural(), "configmaps");
+    assert_eq!(kinds[0].plural(), "bindings");
 }

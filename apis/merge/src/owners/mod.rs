@@ -13,6 +13,7 @@ mod update;
 use std::borrow::Cow;
 
 use insula_apis::Kind;
+use insula_apis::kind::group_version;
 use insula_apis::schema::{self, Schema};
 use insula_apis::time::Timestamp;
 use serde_json::{Map, Value};
@@ -82,13 +83,14 @@ impl<'a> Target<'a> {
     }
 
     /// Adapts entries that were written for another schema. Those of another version of the kind
-    /// are taken to name the same paths.
+    /// are taken to name the same paths; those of another group, as Events have, are dropped.
     fn adopt(self, entries: &mut Vec<Entry>) {
         entries.retain(|entry| {
             let version = entry.api_version();
             self.custom
                 || version == self.api_version
-                || schema::builtin(version, self.kind).is_some()
+                || (group_version(version).0 == group_version(self.api_version).0
+                    && schema::builtin(version, self.kind).is_some())
         });
         for entry in entries {
             set::follow_schema(self.shape(), entry.fields_mut());

@@ -22,7 +22,7 @@ pub fn record_update(kind: &Kind, live: Option<&Value>, new: &mut Value, manager
     if entries.is_empty() && live.is_some() {
         return;
     }
-    if target.custom {
+    if target.custom || entries.iter().any(|entry| entry.api_version() != target.api_version) {
         target.adopt(&mut entries);
     }
     // An object that does not fit its schema goes untracked; validation is what refuses it.

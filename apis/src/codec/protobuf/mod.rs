@@ -1,5 +1,6 @@
-//! Kubernetes' protobuf encoding of the built-in kinds, read as JSON.
+//! Kubernetes' protobuf encoding of the built-in kinds, read and written as JSON.
 
+mod print;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -10,17 +11,20 @@ use jiff::{SignedDuration, civil};
 use prost::encoding::WireType;
 use serde_json::{Map, Value};
 
+pub use self::print::{print, print_event};
 use self::wire::{Result, Wire};
 use super::{Builder, MAX_DEPTH, TOO_DEEP, json};
 use crate::json::Json;
 use crate::schema::{self, Field, Schema, Type, number, rfc3339};
 
+pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
+const MAGIC: &[u8] = b"k8s\0";
 const ABSENT: Wire = Wire::Delimited(&[]);
 
 /// Reads an object from its envelope, which supplies `apiVersion` and `kind`. Once decoded, the
 /// result equals the same object sent as JSON. Unknown fields are skipped.
 pub fn parse(input: &[u8]) -> Result<Value> {
-    let envelope = input.strip_prefix(b"k8s\0").ok_or(
+    let envelope = input.strip_prefix(MAGIC).ok_or(
         "provided data does not appear to be a protobuf message, expected prefix [107 56 115 0]",
     )?;
     let [type_meta, body] = Wire::Delimited(envelope).first_fields()?;

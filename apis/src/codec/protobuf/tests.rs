@@ -33,6 +33,15 @@ fn an_object_decodes_as_its_json_does() {
 }
 
 #[test]
+fn what_is_printed_reads_back_the_same() {
+    for (_, json) in vectors() {
+        let json = decoded(json).unwrap();
+        assert_eq!(decoded(parse(&print(&json).unwrap()).unwrap()).unwrap(), json);
+    }
+    assert_eq!(print(&serde_json::json!({"apiVersion": "example.com/v1", "kind": "Widget"})), None);
+}
+
+#[test]
 fn unknown_fields_are_skipped_and_repeated_messages_merge() {
     let body = [field(1, field(1, "a")), field(99, "unknown"), field(1, field(3, "b"))].concat();
     let object = parse(&envelope("v1", "ConfigMap", body)).unwrap();

@@ -55,7 +55,8 @@ def case_the_verbs(t):
 def case_type_fields_and_metadata_are_checked(t):
     path, good = t.crd(fields(a=STRING)), t.widget("a", {})
     without = [{key: value for key, value in good.items() if key != dropped} for dropped in good]
-    wrong = good | {"kind": "Gadget"}, good | {"apiVersion": f"{t.group}/v2"}, with_meta(good, labels={"l": 1})
+    t.code("POST", f"{path}?dryRun=All", good | {"apiVersion": f"{t.group}/v2"})
+    wrong = good | {"kind": "Gadget"}, with_meta(good, labels={"l": 1})
     for body in *without, *wrong, with_meta(good, name="Bad_Name"), with_meta(good, unknown=1):
         t.call("POST", f"{path}?dryRun=All", body)
 

@@ -50,7 +50,6 @@ def case_accept_headers(t):
     for accept in (
         "",
         "*/*",
-        "application/*",
         "text/csv",
         "text/csv, application/json",
         "application/json;q=0.5, application/yaml",

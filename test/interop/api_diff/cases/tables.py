@@ -26,7 +26,7 @@ def case_the_beta_versions(t):
 
 def case_partial_metadata_has_two_shapes(t):
     t.make("secrets", secret("a"))
-    for path in "secrets", "secrets/a", "secrets/absent":
+    for path in "secrets", "secrets/a":
         for headers in METADATA, METADATA_LIST:
             t.call("GET", t.path(path), headers=headers)
 

@@ -125,12 +125,9 @@ impl Cluster {
         self.dependents.len() + self.counts.len() + self.charges.len() + self.claims.len()
     }
 
-    /// Stores `after` under `key`, or removes what is there. Returns what was there.
-    pub(crate) fn replace(
-        &mut self,
-        key: &Key,
-        after: Option<&Arc<Object>>,
-    ) -> Option<Arc<Object>> {
+    /// Stores `after` under `key`, or removes what is there. Returns what was there. Outside the
+    /// commit this can only change a copy, to see what would follow.
+    pub fn replace(&mut self, key: &Key, after: Option<&Arc<Object>>) -> Option<Arc<Object>> {
         let before = match after {
             Some(after) => self.objects.insert(key.clone(), after.clone()),
             None => self.objects.remove(key),

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use insula_apis::{ApiError, ClusterId, Resource};
@@ -40,7 +41,7 @@ pub enum Check {
     NoDependents {
         owner: Arc<Object>,
         which: Dependents,
-        except: Vec<SmolStr>,
+        except: BTreeSet<SmolStr>,
     },
     NamespaceEmpty(SmolStr),
     ResourceEmpty(Resource),

@@ -1,21 +1,17 @@
-//! Turns events into objects to judge, and verdicts into writes.
+//! Queues what the judge puts in question, and turns its verdicts into writes.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use insula_apis::deletion::Propagation;
-use insula_apis::{ApiError, Reason, Resource};
+use insula_apis::{ApiError, Reason};
 use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
-use insula_storage::{Key, Object, OwnerRef};
-use smol_str::SmolStr;
+use insula_storage::{Key, Object};
 
-use crate::decide::disown;
-use crate::{Verdict, decide, find_owner, warning};
+use crate::judge::{matters, references};
+use crate::{Judge, Verdict, disown, warning};
 
 pub struct Collector {
     _objects: Informer,
-    /// The terminating objects that hold one of our finalizers, by UID.
-    finalizing: HashMap<SmolStr, Key>,
+    judge: Judge,
 }
 
 /// An object to judge.
@@ -27,36 +23,10 @@ pub struct Case {
     newly_owned: bool,
 }
 
-impl Case {
-    fn of(object: &Object) -> Self {
-        Self { key: object.key().clone(), newly_owned: false }
-    }
-}
-
-fn finalizing(object: &Object) -> Option<Propagation> {
-    Propagation::of(&object.meta().finalizers).filter(|_| object.meta().is_terminating())
-}
-
-fn owners(object: Option<&Arc<Object>>) -> &[OwnerRef] {
-    object.map_or(&[], |object| &object.meta().owners)
-}
-
-/// The part of an object that collection depends on.
-fn standing(object: Option<&Arc<Object>>) -> (&[OwnerRef], bool, Option<Propagation>) {
-    let is_terminating = object.is_some_and(|object| object.meta().is_terminating());
-    (owners(object), is_terminating, object.and_then(|object| finalizing(object)))
-}
-
-fn matters(event: &Event) -> bool {
-    event.after().is_none()
-        || standing(event.before()) != standing(event.after())
-        || event.object().key().resource == Resource::CRDS
-}
-
 impl Collector {
     pub fn start(workspace: &Workspace) -> Self {
         let objects = workspace.inform(Selection::all_kinds().only(matters));
-        Self { _objects: objects, finalizing: HashMap::default() }
+        Self { _objects: objects, judge: Judge::default() }
     }
 }
 
@@ -65,53 +35,27 @@ impl Controller for Collector {
     const NAME: &str = "garbage-collector";
 
     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Case>) {
-        let (view, object) = (workspace.view(), event.object());
-        let uid = &object.meta().uid;
-        let (before, after) = (owners(event.before()), owners(event.after()));
-        if !after.is_empty() {
-            queue.add(Case { newly_owned: before != after, ..Case::of(object) });
-        }
-        for owner in before.iter().chain(after).filter_map(|it| self.finalizing.get(&it.uid)) {
-            queue.add(Case { key: owner.clone(), newly_owned: false });
-        }
-
-        let is_finalizing = event.after().and_then(|after| finalizing(after)).is_some();
-        if is_finalizing {
-            self.finalizing.insert(uid.clone(), object.key().clone());
-            queue.add(Case::of(object));
-        } else if self.finalizing.remove(uid).is_some() && self.finalizing.is_empty() {
-            self.finalizing.shrink_to_fit();
-        }
-        if is_finalizing || event.after().is_none() {
-            view.referrers(uid).for_each(|dependent| queue.add(Case::of(dependent)));
-        }
-
-        // Owners of a kind that was unknown can now be looked up.
-        if object.key().resource == Resource::CRDS && event.before().is_some() {
-            let group = Resource::from(object.key().name.as_str());
-            let in_group =
-                |it: &&Arc<Object>| it.meta().owners.iter().any(|it| it.group() == group.group());
-            view.owned().filter(in_group).for_each(|dependent| queue.add(Case::of(dependent)));
-        }
+        let has_new_owners = references(event.before()) != references(event.after());
+        self.judge.observe(event, workspace.view(), |key| {
+            let newly_owned = has_new_owners && key == event.object().key();
+            queue.add(Case { key: key.clone(), newly_owned });
+        });
     }
 
     async fn reconcile(&self, case: &Case, workspace: &Workspace) -> Result<Next, ApiError> {
         let (view, client) = (workspace.view(), workspace.client());
         let Some(object) = view.get(&case.key) else { return Ok(Next::Never) };
-        let references = &object.meta().owners;
-        let find = |it: &OwnerRef| {
-            find_owner(view, object, it, client.find_kind(&it.api_version, &it.kind))
-        };
-        let owners: Vec<_> = references.iter().map(find).collect();
+        let owners =
+            self.judge.owners(view, object, |version, kind| client.find_kind(version, kind));
         if case.newly_owned {
-            let mut pairs = references.iter().zip(&owners);
+            let mut pairs = object.meta().owners.iter().zip(&owners);
             let crossing =
                 pairs.find(|(it, owner)| warning::crosses_namespaces(workspace, it, owner));
             if let Some((reference, _)) = crossing {
                 warning::report(workspace, object, reference).await?;
             }
         }
-        match apply(decide(view, object, &owners), object, workspace).await {
+        match apply(self.judge.decide(view, object, &owners), object, workspace).await {
             // What may not be deleted, such as the default namespace, must not hold up its owners.
             Err(error) if error.is(Reason::Forbidden) => {
                 apply(disown(object, &owners), object, workspace).await

@@ -7,8 +7,6 @@ use insula_apis::meta::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use insula_controllers::{MetadataEdit, Served};
 use insula_storage::{Check, Cluster, Dependents, Key, Object, OwnerRef};
 
-use crate::cycle;
-
 /// Where an owner reference leads.
 #[derive(Debug)]
 pub enum Owner<'a> {
@@ -55,12 +53,18 @@ pub fn find_owner<'a>(
 }
 
 /// Decides the next step for `object`. `owners` has one entry for each of its references.
-pub fn decide(view: &Cluster, object: &Arc<Object>, owners: &[Owner]) -> Verdict {
+pub fn decide(
+    view: &Cluster,
+    object: &Arc<Object>,
+    owners: &[Owner],
+    is_deadlocked: impl FnOnce() -> bool,
+) -> Verdict {
     let meta = object.meta();
     if meta.is_terminating() {
         // Its owners no longer matter, except that one may be waiting to be rid of it.
         let orphaning = |owner: &Owner| matches!(owner, Owner::Orphaning(_));
-        return drop_owners(object, owners, orphaning).unwrap_or_else(|| release(view, object));
+        return drop_owners(object, owners, orphaning)
+            .unwrap_or_else(|| release(view, object, is_deadlocked));
     }
     let keeps_it = |owner: &Owner| !matches!(owner, Owner::Gone(_) | Owner::Waiting(_));
     if owners.is_empty() || owners.iter().any(keeps_it) {
@@ -79,7 +83,7 @@ pub fn decide(view: &Cluster, object: &Arc<Object>, owners: &[Owner]) -> Verdict
 }
 
 /// Keeps the object, without its references to owners that are gone or going.
-pub(crate) fn disown(object: &Object, owners: &[Owner]) -> Verdict {
+pub fn disown(object: &Object, owners: &[Owner]) -> Verdict {
     let departing =
         |owner: &Owner| matches!(owner, Owner::Gone(_) | Owner::Orphaning(_) | Owner::Waiting(_));
     drop_owners(object, owners, departing).unwrap_or(Verdict::Keep)
@@ -107,18 +111,18 @@ fn evidence(object: &Object, owners: &[Owner], chosen: fn(&Owner) -> bool) -> Ve
 }
 
 fn no_dependents(owner: &Arc<Object>, which: Dependents) -> Check {
-    Check::NoDependents { owner: owner.clone(), which, except: Vec::new() }
+    Check::NoDependents { owner: owner.clone(), which, except: Default::default() }
 }
 
 /// Removes the collector's finalizer from a terminating object, once its dependents allow it.
-fn release(view: &Cluster, owner: &Arc<Object>) -> Verdict {
+fn release(view: &Cluster, owner: &Arc<Object>, is_deadlocked: impl FnOnce() -> bool) -> Verdict {
     let (finalizer, which) = match Propagation::of(&owner.meta().finalizers) {
         Some(Propagation::Orphan) => (ORPHAN_FINALIZER, Dependents::All),
         Some(Propagation::Foreground) => (FOREGROUND_FINALIZER, Dependents::Holding),
         Some(Propagation::Background) | None => return Verdict::Keep,
     };
     let is_held = view.dependents(owner, which).next().is_some();
-    if is_held && !(which == Dependents::Holding && cycle::is_deadlocked(view, owner)) {
+    if is_held && !(which == Dependents::Holding && is_deadlocked()) {
         return Verdict::Keep;
     }
     let except = view.dependents(owner, which).map(|it| it.meta().uid.clone()).collect();

@@ -3,9 +3,11 @@
 use insula_apis::cluster::CONTENT_FINALIZER;
 use insula_apis::condition::Condition;
 use insula_apis::{ApiError, Resource};
-use insula_controllers::sweep::{Progress, Remainder, sweep};
+use insula_controllers::sweep::{Progress, sweep};
 use insula_controllers::{MetadataEdit, Next, Workspace};
 use insula_storage::{Check, Cluster, Key};
+
+use crate::holdup;
 
 /// These stay until the end, so that the holders of finalizers keep their access.
 const GRANTS: [Resource; 2] = [
@@ -37,7 +39,7 @@ pub async fn advance(workspace: &Workspace) -> Result<Next, ApiError> {
             workspace.client().edit(cluster, edit, vec![Check::ClusterEmpty]).await?;
         }
         Progress::Waiting(_) => {
-            let Some(message) = holdup(view) else { return Ok(Next::Never) };
+            let Some(message) = holdup::describe(view) else { return Ok(Next::Never) };
             let mut value = cluster.value();
             let (kind, reason) = (crate::CONTENT_DELETED, "SomeResourcesRemain");
             Condition { kind, holds: false, reason, message: &message }
@@ -46,16 +48,4 @@ pub async fn advance(workspace: &Workspace) -> Result<Next, ApiError> {
         }
     }
     Ok(Next::Never)
-}
-
-/// What is waiting for finalizers, if anything is. Emptying namespaces alone is no news.
-fn holdup(view: &Cluster) -> Option<String> {
-    let held = view.objects(None).filter(|object| {
-        let meta = object.meta();
-        meta.is_terminating()
-            && !meta.finalizers.is_empty()
-            && *object.key() != Key::LOGICAL_CLUSTER
-    });
-    let remainder = Remainder::of(held);
-    Some(format!("{}; {}", remainder.resources()?, remainder.finalizers("workspace")?))
 }

@@ -6,11 +6,13 @@
 
 mod child;
 mod content;
+mod holdup;
 
 use std::collections::BTreeMap;
 
 use insula_apis::{ApiError, ClusterId, Resource};
 use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_storage::Key;
 use smol_str::SmolStr;
 
 /// The condition that says what a deletion is waiting for.
@@ -41,7 +43,10 @@ impl Workspaces {
 
     fn follow(&mut self, name: &SmolStr, workspace: &Workspace, queue: &mut Queue<Task>) {
         queue.add(Task::DeleteChild(name.clone()));
-        let Some(child) = workspace.child(name) else { return };
+        // By now the name may belong to a new workspace.
+        let current = workspace.view().get(&Key::new(&Resource::WORKSPACES, "", name));
+        let is_going = current.is_some_and(|it| it.meta().is_terminating());
+        let Some(child) = workspace.child(name).filter(|_| is_going) else { return };
         self.children.entry(child.id()).or_insert_with(|| {
             (name.clone(), child.inform(Selection::of(Resource::LOGICAL_CLUSTERS)))
         });

@@ -122,7 +122,7 @@ async fn checks_see_dependents(open: impl Open) {
     };
     let is_free = || async {
         let check =
-            Check::NoDependents { owner: owner.clone(), which: Dependents::All, except: vec![] };
+            Check::NoDependents { owner: owner.clone(), which: Dependents::All, except: [].into() };
         let probe = Transaction { checks: vec![check], ..Transaction::new(cluster(0), vec![]) };
         store.commit(probe).await.is_ok()
     };

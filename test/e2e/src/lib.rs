@@ -14,6 +14,12 @@ mod harness {
 
 #[cfg(test)]
 mod stories {
+    mod custom_kinds;
+    mod garbage;
+    mod garbage_at_random;
+    mod garbage_under_stress;
+    mod namespaces;
+    mod watches;
     mod workspaces;
 }
 

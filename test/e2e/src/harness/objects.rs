@@ -3,9 +3,13 @@
 use serde_json::{Value, json};
 
 pub const CONFIG_MAPS: &str = "api/v1/namespaces/default/configmaps";
+pub const EVENTS: &str = "api/v1/namespaces/default/events";
 pub const NAMESPACES: &str = "api/v1/namespaces";
 pub const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
 pub const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
+
+/// A finalizer that only a story removes.
+pub const HOLD: &str = "example.com/hold";
 
 /// A path below a workspace's URL, with any query, or an object that stands for its own path.
 pub trait Place {
@@ -63,6 +67,11 @@ pub trait Object {
 
     fn version(&self) -> &str {
         self.text("/metadata/resourceVersion")
+    }
+
+    /// The names in its owner references.
+    fn owners(&self) -> Vec<&str> {
+        self.items("/metadata/ownerReferences").iter().map(|it| it.text("/name")).collect()
     }
 
     fn is_terminating(&self) -> bool {

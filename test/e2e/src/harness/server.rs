@@ -94,7 +94,8 @@ impl TestServer {
             let statistics = self.server.statistics();
             let has_all = statistics.controllers.workspaces == statistics.store.clusters;
             ensure!(has_all && statistics.controllers.busy == 0, "{statistics:?}");
-            Ok(statistics)
+            // The store was counted before the controllers were seen to be idle.
+            Ok(self.server.statistics())
         })
         .await
     }

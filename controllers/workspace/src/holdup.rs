@@ -1,0 +1,51 @@
+//! Says in a condition's message what a workspace's deletion is waiting for.
+
+use insula_apis::Resource;
+use insula_apis::cluster::WORKSPACE_FINALIZER;
+use insula_apis::json::Json;
+use insula_controllers::sweep::Remainder;
+use insula_storage::{Cluster, Key, Object};
+
+/// Messages nest as deep as workspaces do, so each is cut to this.
+const MOST_BYTES: usize = 4096;
+
+/// `None` unless something waits for a finalizer: emptying namespaces and workspaces is no news.
+pub fn describe(view: &Cluster) -> Option<String> {
+    let terminating =
+        |resource| view.list(&resource, "", None).filter(|object| object.meta().is_terminating());
+    let held = view.objects(None).filter(|object| {
+        let meta = object.meta();
+        meta.is_terminating()
+            && meta.finalizers.iter().any(|finalizer| finalizer != WORKSPACE_FINALIZER)
+            && *object.key() != Key::LOGICAL_CLUSTER
+    });
+    let remainder = Remainder::of(held);
+    let parts = remainder.resources().into_iter().chain(remainder.finalizers("workspace"));
+    let parts = parts
+        .chain(terminating(Resource::NAMESPACES).filter_map(|it| of_namespace(it)))
+        .chain(terminating(Resource::WORKSPACES).filter_map(|it| of_child(it)));
+    let mut message = String::new();
+    for part in parts {
+        message.extend([if message.is_empty() { "" } else { "; " }, &part]);
+        if message.len() > MOST_BYTES {
+            message.truncate(message.floor_char_boundary(MOST_BYTES));
+            return Some(message + "…");
+        }
+    }
+    Some(message).filter(|message| !message.is_empty())
+}
+
+fn of_namespace(namespace: &Object) -> Option<String> {
+    let value = namespace.value();
+    let others: Vec<_> =
+        value.at("spec.finalizers").texts().filter(|it| *it != "kubernetes").collect();
+    let name = &namespace.key().name;
+    (!others.is_empty()).then(|| format!("Namespace {name} waits for {}", others.join(", ")))
+}
+
+fn of_child(workspace: &Object) -> Option<String> {
+    let value = workspace.value();
+    let mut conditions = value.at("status.conditions").items().iter();
+    let condition = conditions.find(|it| it["type"] == crate::CONTENT_DELETED)?;
+    Some(format!("In workspace {}: {}", workspace.key().name, condition["message"].text()))
+}

@@ -1,6 +1,6 @@
 //! What a DELETE asks for, and which finalizers follow from it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
@@ -23,7 +23,7 @@ pub struct Deletion {
     pub preconditions: Preconditions,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Preconditions {
     pub uid: Option<String>,
@@ -31,7 +31,7 @@ pub struct Preconditions {
 }
 
 /// A deletion as a client words it.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DeleteOptions {
     grace_period_seconds: Option<i64>,

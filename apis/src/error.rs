@@ -6,6 +6,7 @@ use std::ops::Deref;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::{FieldErrors, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -86,6 +87,8 @@ pub struct Failure {
     pub details: Option<Details>,
     /// How to go on with a list whose snapshot has expired.
     pub continue_token: Option<String>,
+    /// The `code`, `reason` and `details` that a webhook chose.
+    relayed: Option<Value>,
 }
 
 impl ApiError {
@@ -98,7 +101,18 @@ impl ApiError {
     /// A 500 without a reason, which is upstream's answer to some malformed patches.
     pub fn unclassified(message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Failure { reason: None, message, details: None, continue_token: None }))
+        let (reason, details, continue_token, relayed) = Default::default();
+        Self(Box::new(Failure { reason, message, details, continue_token, relayed }))
+    }
+
+    /// Passes on the code, reason and details of a `Status` from outside, which may be any.
+    pub fn relayed(status: &Value, message: impl Display) -> Self {
+        let mut kept = json!({"code": status["code"].int().clamp(400, 999)});
+        kept.set("reason", status["reason"].as_str().filter(|reason| !reason.is_empty()));
+        kept.set("details", status["details"].as_object().cloned());
+        let mut error = Self::unclassified(message);
+        error.0.relayed = Some(kept);
+        error
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -175,7 +189,10 @@ impl ApiError {
     }
 
     pub fn code(&self) -> u16 {
-        self.reason.map_or(500, Reason::code)
+        match &self.relayed {
+            Some(status) => status["code"].int() as u16,
+            None => self.reason.map_or(500, Reason::code),
+        }
     }
 
     pub fn to_status(&self) -> Value {
@@ -195,6 +212,9 @@ impl ApiError {
         }
         if let Some(details) = &self.details {
             status["details"] = json!(details);
+        }
+        for (field, value) in self.relayed.iter().flat_map(Json::entries) {
+            status[field] = value.clone();
         }
         status
     }

@@ -21,9 +21,11 @@ pub mod quantity;
 mod resource;
 pub mod schema;
 pub mod selector;
+mod sharing;
 pub mod time;
 pub mod url;
 pub mod user;
+pub mod webhook;
 mod write;
 
 pub use cluster::ClusterId;
@@ -32,4 +34,5 @@ pub use error::{ApiError, Cause, Details, Reason};
 pub use field_error::{FieldError, FieldErrors, Problem};
 pub use kind::{Kind, Rules, Write};
 pub use resource::Resource;
+pub use sharing::Sharing;
 pub use user::User;

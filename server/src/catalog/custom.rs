@@ -1,18 +1,16 @@
 //! Compiles definitions into kinds, once for all workspaces that have the same one.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use insula_apis::Kind;
+use insula_apis::{Kind, Sharing};
 use insula_crd::naming;
 use insula_storage::Object;
-use parking_lot::Mutex;
 
 use super::{Endpoint, fingerprint};
 
 #[derive(Default)]
 pub struct Compiler {
-    shared: Mutex<HashMap<u128, Weak<Compiled>>>,
+    shared: Sharing<u128, Compiled>,
 }
 
 struct Compiled {
@@ -40,7 +38,10 @@ impl Compiler {
         let mut value = Some(definition.value()).filter(naming::is_established)?;
         let mut spec = value["spec"].take();
         spec["names"] = value["status"]["acceptedNames"].take();
-        let compiled = self.slot(fingerprint(spec.to_string().as_bytes()));
+        let fingerprint = fingerprint(spec.to_string().as_bytes());
+        let compiled = self
+            .shared
+            .get_or_make(fingerprint, || Compiled { fingerprint, kinds: OnceLock::new() });
         compiled.kinds.get_or_init(|| match insula_crd::compile(&spec) {
             Ok(kinds) => kinds.into_iter().map(Arc::new).collect(),
             Err(errors) => {
@@ -49,19 +50,5 @@ impl Compiler {
             }
         });
         Some(compiled)
-    }
-
-    fn slot(&self, fingerprint: u128) -> Arc<Compiled> {
-        let mut shared = self.shared.lock();
-        if let Some(known) = shared.get(&fingerprint).and_then(Weak::upgrade) {
-            return known;
-        }
-        // Clearing out only when the table is about to grow keeps the cost per entry constant.
-        if shared.len() == shared.capacity() {
-            shared.retain(|_, compiled| compiled.strong_count() > 0);
-        }
-        let compiled = Arc::new(Compiled { fingerprint, kinds: OnceLock::new() });
-        shared.insert(fingerprint, Arc::downgrade(&compiled));
-        compiled
     }
 }

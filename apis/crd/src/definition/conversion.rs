@@ -1,11 +1,8 @@
 //! `spec.conversion`.
 
-use std::collections::HashSet;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use insula_apis::json::Json;
-use insula_apis::url::Url;
-use insula_apis::{Cursor, FieldErrors, Problem, name};
+use insula_apis::{Cursor, FieldErrors, webhook};
 use serde_json::Value;
 
 use super::spec::require_one_of;
@@ -37,13 +34,9 @@ pub fn validate(conversion: Cursor, old_crd: Option<&Value>, errors: &mut FieldE
         }
         return;
     }
-    match (client.field("url").set(), client.field("service").set()) {
-        _ if !client.is_set() => {
-            errors.required(client, "required when strategy is set to Webhook")
-        }
-        (Some(url), None) => validate_url(url, errors),
-        (None, Some(service)) => validate_service(service, errors),
-        _ => errors.required(client, "exactly one of url or service is required"),
+    match client.set() {
+        Some(client) => webhook::validate_client(client, errors),
+        None => errors.required(client, "required when strategy is set to Webhook"),
     }
     // Installers create a definition with a placeholder, and inject the certificate later.
     let had_good_bundle = |old: &Value| {
@@ -57,7 +50,7 @@ pub fn validate(conversion: Cursor, old_crd: Option<&Value>, errors: &mut FieldE
             "unable to load root certificates: unable to parse bytes as PEM block",
         );
     }
-    validate_review_versions(versions, errors);
+    webhook::validate_review_versions(versions, "", errors);
 }
 
 /// Whether a bundle is absent, or holds a PEM certificate.
@@ -70,74 +63,4 @@ fn is_good_bundle(bundle: &Value) -> bool {
     };
     let pem = String::from_utf8_lossy(&pem);
     pem.is_empty() || pem.split("-----BEGIN CERTIFICATE-----").skip(1).find_map(holds_der).is_some()
-}
-
-fn validate_review_versions(versions: Cursor, errors: &mut FieldErrors) {
-    let mut seen = HashSet::new();
-    for version in versions.items() {
-        match seen.insert(version.text()) {
-            true => errors.invalid_each(version, name::rfc1035_label(version.text())),
-            false => errors.invalid(version, "duplicate version"),
-        }
-    }
-    if seen.is_empty() {
-        errors.required(versions, "");
-    } else if !seen.contains("v1") && !seen.contains("v1beta1") {
-        errors.invalid(versions, "must include at least one of v1, v1beta1");
-    }
-}
-
-fn validate_url(at: Cursor, errors: &mut FieldErrors) {
-    const FORM: &str = "; desired format: https://host[/path]";
-    let url = match Url::parse(at.text()) {
-        Ok(url) => url,
-        Err(why) => {
-            let detail = format_args!("url must be a valid URL: parse {}: {why}{FORM}", at.value);
-            return errors.required(at, detail);
-        }
-    };
-    let mut refuse = |part: &str, detail: &str| errors.add_with(Problem::Invalid, at, part, detail);
-    if !url.scheme.eq_ignore_ascii_case("https") {
-        refuse(url.scheme, &format!("'https' is the only allowed URL scheme{FORM}"));
-    }
-    if url.host.is_empty() {
-        refuse("", &format!("host must be specified{FORM}"));
-    }
-    if let Some(user) = url.user {
-        refuse(user, "user information is not permitted in the URL");
-    }
-    for (part, name) in [(url.fragment, "fragments"), (url.query, "query parameters")] {
-        if !part.is_empty() {
-            refuse(part, &format!("{name} are not permitted in the URL"));
-        }
-    }
-}
-
-fn validate_service(service: Cursor, errors: &mut FieldErrors) {
-    // Upstream blames each of these two for the absence of the other.
-    for (field, blamed) in [("namespace", "name"), ("name", "namespace")] {
-        if service.field(field).text().is_empty() {
-            errors.required(service.field(blamed), "");
-        }
-    }
-    let (port, path) = (service.field("port"), service.field("path"));
-    if !(1..=65535).contains(&port.int()) {
-        errors.invalid(port, "port is not valid: must be between 1 and 65535, inclusive");
-    }
-    if matches!(path.text(), "" | "/") {
-        return;
-    }
-    if !path.text().starts_with('/') {
-        errors.invalid(path, "must start with a '/'");
-    }
-    let segments = path.text().get(1..).unwrap_or_default();
-    for (index, segment) in segments.strip_suffix('/').unwrap_or(segments).split('/').enumerate() {
-        if segment.is_empty() {
-            errors.invalid(path, format_args!("segment[{index}] may not be empty"));
-        } else {
-            for complaint in name::subdomain(segment) {
-                errors.invalid(path, format_args!("segment[{index}]: {complaint}"));
-            }
-        }
-    }
 }

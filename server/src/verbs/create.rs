@@ -6,7 +6,7 @@ use insula_storage::{Check, Key};
 use serde_json::Value;
 
 use super::attempt::to_stored;
-use super::decode::normalize;
+use super::decode::{emptied_lists, normalize};
 use super::{Attempt, Body, Call, Plan, WriteOptions, lifecycle, no_such_resource};
 use crate::catalog::Endpoint;
 
@@ -39,7 +39,10 @@ impl Attempt<'_> {
         for field in ["deletionTimestamp", "deletionGracePeriodSeconds"] {
             object["metadata"].remove_at(field);
         }
+        let emptied = emptied_lists(kind, &object, body);
+        emptied.iter().for_each(|list| object[list] = Value::Array(Vec::new()));
         insula_merge::record_update(kind, None, &mut object, &self.manager(""));
+        emptied.iter().for_each(|list| object[list] = Value::Null);
         self.create(&call.endpoint, object)
     }
 

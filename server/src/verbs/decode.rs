@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use insula_apis::codec::{self, Parsed};
 use insula_apis::json::Json;
+use insula_apis::schema::Type;
 use insula_apis::{ApiError, FieldErrors, Kind, Problem};
 use serde_json::Value;
 
@@ -59,6 +60,14 @@ pub fn normalize(kind: &Kind, object: &mut Value) -> Result<Vec<String>, String>
     let unknown = kind.schema.decode(object)?;
     kind.rules.default(object);
     Ok(unknown)
+}
+
+/// The top-level lists that were sent empty and decode to null, as a role's `rules: []` does.
+/// Their sender owns them.
+pub fn emptied_lists<'k>(kind: &'k Kind, decoded: &Value, body: &Body) -> Vec<&'k str> {
+    let lists = kind.schema.fields.iter().filter(|field| field.schema.kind == Type::Array);
+    let null = lists.map(|it| it.name.as_str()).filter(|it| decoded.get(it) == Some(&Value::Null));
+    null.filter(|list| body.parse().is_ok_and(|sent| sent.value[list].is_array())).collect()
 }
 
 /// Checks the type fields, and fills in the ones that the URL implies.

@@ -22,7 +22,7 @@ impl Rules for Scale {
     fn columns(&self) -> Vec<Column> {
         let desired = Column::new("Desired", "integer", "How many replicas are wanted.");
         let available = Column::new("Available", "integer", "How many replicas there are.");
-        vec![Column::name(), desired, available, Column::age()]
+        vec![Column { format: String::new(), ..Column::name() }, desired, available, Column::age()]
     }
 
     fn cells(&self, scale: &Value, now: Timestamp) -> Vec<Value> {

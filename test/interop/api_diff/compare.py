@@ -15,13 +15,14 @@ MASKED_KEYS = {
     "clusterIPs",
     "nodePort",
     "healthCheckNodePort",
-    "description",
 }
 UNMASKED_VALUES = ("", 0, "None", ["None"])
 MASKED_TEXT = {
     re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"): "<uid>",
     re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z"): "<time>",
     re.compile(r"^(\d+s|\d+m\d+s)$"): "<age>",
+    re.compile(r"^10\.0\.\d+\.\d+$|(?<=\d:)3\d{4}(?=/)"): "<allocated>",
+    re.compile(r"^(kcp-)?admin$"): "<admin>",
     re.compile(r"(?<=kube-api-access-)\w{5}|(?<=generated-)\w{5}"): "<random>",
 }
 # Upstream adds these for controllers that a workspace does not run.
@@ -30,6 +31,8 @@ PROTECTION_FINALIZERS = [[f"kubernetes.io/{kind}-protection"] for kind in ("pv",
 
 def normal(record: Any, namespace: str, wording: bool) -> Any:
     def visit(value: Any, key: str = "") -> Any:
+        if key == "description" and isinstance(value, str):
+            return "*"
         if key in MASKED_KEYS and value not in UNMASKED_VALUES and not isinstance(value, dict):
             return "*"
         if isinstance(value, str):
@@ -43,6 +46,8 @@ def normal(record: Any, namespace: str, wording: bool) -> Any:
             return value
         if value.get("kind") == "Status" and value.get("status") == "Failure":
             value = _gist_of_error(value, wording)
+        if "signerName" in value:  # Each server has its own administrator.
+            value = value | {"uid": "*", "groups": "*", "extra": "*"}
         fields = {visit(name): visit(item, name) for name, item in value.items() if not _is_expected_extra(name, item)}
         return {name: item for name, item in fields.items() if (name, item) != ("annotations", {})}
 

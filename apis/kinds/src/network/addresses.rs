@@ -53,6 +53,11 @@ impl Rules for IpAddress {
 struct ServiceCidr;
 
 impl Rules for ServiceCidr {
+    /// Upstream names them under a misspelt group, so none applies.
+    fn reset_fields(&self, _: &str) -> &'static [&'static str] {
+        &[]
+    }
+
     fn prepare(&self, range: &mut Value, write: &Write) {
         if write.subresource == "status" {
             keep_metadata(range, write);

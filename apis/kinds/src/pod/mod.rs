@@ -143,7 +143,8 @@ impl Rules for Pod {
         match subresource {
             "" => &["status"],
             "status" => &["spec", "metadata.deletionTimestamp", "metadata.ownerReferences"],
-            _ => &prepare::KEPT_BY_SPEC_SUBRESOURCES,
+            // Upstream lets these writers own even what they cannot change.
+            _ => &[],
         }
     }
 

@@ -15,7 +15,7 @@ use super::{
     is_sidecar, is_windows, name_of, resources, validation,
 };
 
-pub(super) const KEPT_BY_SPEC_SUBRESOURCES: [&str; 5] = [
+const KEPT_BY_SPEC_SUBRESOURCES: [&str; 5] = [
     "status",
     "metadata.annotations",
     "metadata.finalizers",

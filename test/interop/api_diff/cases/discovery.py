@@ -6,18 +6,17 @@ from api_diff.cases.kinds import KINDS
 from api_diff.probe import api_root, for_each
 
 AGGREGATED = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
-APIS = sorted({kind.api for kind in KINDS.values()} | {"events.k8s.io/v1", "apiextensions.k8s.io/v1"})
-RESOURCES = {*KINDS, "namespaces", "events", "resourcequotas", "bindings", "customresourcedefinitions", "widgets"}
-# The others need a kubelet or a token issuer.
-SUBRESOURCE_NAMES = {"", "status", "scale", "binding", "eviction", "finalize"}
+MORE_APIS = {"autoscaling/v1", *(f"{group}.k8s.io/v1" for group in ("events", "apiextensions", "certificates"))}
+APIS = sorted({kind.api for kind in KINDS.values()} | MORE_APIS)
+NEED_A_NODE = {"attach", "exec", "log", "portforward", "proxy"}
 
 
 def legacy(body):
     entries = {}
     for entry in body["resources"]:
-        resource, _, subresource = entry["name"].partition("/")
-        if resource in RESOURCES and subresource in SUBRESOURCE_NAMES:
-            entries[entry["name"]] = entry | {"verbs": sorted(entry["verbs"]), "storageVersionHash": None}
+        if entry["name"].partition("/")[2] not in NEED_A_NODE:
+            hashed = "storageVersionHash" in entry
+            entries[entry["name"]] = entry | {"verbs": sorted(entry["verbs"]), "storageVersionHash": hashed}
     return body | {"resources": entries}
 
 
@@ -27,8 +26,8 @@ def aggregated(t, api):
     versions = [v for g in groups if g["metadata"].get("name", "") == group for v in g["versions"]]
     entries = {}
     for entry in (entry for v in versions if v["version"] == version for entry in v["resources"]):
-        parts = [part for part in entry.pop("subresources", []) if part["subresource"] in SUBRESOURCE_NAMES]
-        for part in [entry, *parts] * (entry["resource"] in RESOURCES):
+        parts = [part for part in entry.pop("subresources", []) if part["subresource"] not in NEED_A_NODE]
+        for part in [entry, *parts]:
             entries[f"{entry['resource']}/{part.get('subresource', '')}"] = part | {"verbs": sorted(part["verbs"])}
     return entries
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from api_diff.cases.objects import TABLE, container, pod, service, with_meta, workload_spec
-from api_diff.probe import api_root, for_each
+from api_diff.cases.objects import TABLE, container, life, names, pod, service, with_meta, workload_spec
+from api_diff.probe import api_root, for_each, nothing
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,12 @@ KINDS = {
     "horizontalpodautoscalers": Kind("autoscaling/v2", {"spec": AUTOSCALER}),
     "storageclasses": Kind(STORAGE, {"provisioner": "example.com/disk"}, namespaced=False),
     "csidrivers": Kind(STORAGE, {"spec": {}}, namespaced=False),
-    "csinodes": Kind(STORAGE, {"spec": {"drivers": []}}, namespaced=False),
+    "csinodes": Kind(STORAGE, {"spec": {"drivers": [{"name": "d", "nodeID": "n"}]}}, namespaced=False),
     "csistoragecapacities": Kind(STORAGE, {"storageClassName": "c"}),
     "volumeattachments": Kind(STORAGE, {"spec": ATTACHMENT}, namespaced=False),
     "volumeattributesclasses": Kind(STORAGE, {"driverName": "d", "parameters": {"k": "v"}}, namespaced=False),
     "priorityclasses": Kind("scheduling.k8s.io/v1", {"value": 5}, namespaced=False),
+    "runtimeclasses": Kind("node.k8s.io/v1", {"handler": "h"}, namespaced=False),
     "leases": Kind("coordination.k8s.io/v1", {"spec": {"holderIdentity": "me"}}),
 }
 SCALABLE = "deployments", "replicasets", "statefulsets", "replicationcontrollers"
@@ -100,3 +101,30 @@ def case_scale(resource, t):
         t.apply("scaler", f"{path}/scale", applied, force)
     t.call("GET", path)
     t.call("GET", t.path(f"{resource}/absent/scale", kind.api))
+
+
+SELECTORS = (
+    *(f"metadata.{field}" for field in ("namespace=other", "namespace!=", "uid=", "labels=")),
+    *(f"spec.{field}" for field in ("nodeName=", "restartPolicy=Always", "hostNetwork=false", "host=", "replicas=1")),
+    *(f"spec.{field}" for field in ("unschedulable=false", "clusterIP=None", "type=ClusterIP", "suspend=false")),
+    *(f"status.{field}" for field in ("phase=Pending", "replicas=0", "successful=0", "podIP=", "podIPs=")),
+    "type=Opaque",
+    "name=other",
+)
+
+
+@for_each(KINDS)
+def case_selectors_and_collections(resource, t):
+    collection, own = KINDS[resource].collection(t, resource), f"labelSelector=case={t.ns}"
+    t.client.must("POST", collection, KINDS[resource].body | {"metadata": {"name": t.ns, "labels": {"case": t.ns}}})
+    for selector in SELECTORS:
+        t.call("GET", f"{collection}?{own}&fieldSelector={selector}", pick=names)
+    for change in {"labels": {"l": "1"}}, {"annotations": {"a": "1"}}, {"generation": 7}, {"finalizers": ["plain"]}:
+        t.patch("merge", f"{collection}/{t.ns}?dryRun=All", {"metadata": change}, pick=lambda body: body["metadata"])
+    for name in "a.b", "1", "A:b", "x" * 60, "x" * 64, "x" * 254:
+        t.call("POST", f"{collection}?dryRun=All", KINDS[resource].body | {"metadata": {"name": name}}, pick=nothing)
+    t.release(f"{collection}/{t.ns}")
+    t.call("DELETE", f"{collection}/{t.ns}?dryRun=All", pick=life)
+    t.call("DELETE", f"{collection}?{own}&propagationPolicy=Background", pick=names)
+    t.call("GET", f"{collection}?{own}", pick=lambda body: [body["kind"], body["items"]])
+    t.call("GET", f"{collection}?{own}", headers=TABLE, pick=lambda body: body["rows"])

@@ -9,7 +9,7 @@ use insula_apis::kind::{Column, age_cell};
 use insula_apis::selector::LabelSelector;
 use insula_apis::time::{self, Timestamp};
 use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, name};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{controlled, template};
 use crate::common::{Build, Checks, builtin, table};
@@ -48,6 +48,17 @@ pub fn kind() -> Kind {
     kind.conduct(|conduct| conduct.orphans_by_default = true)
 }
 
+/// Upstream inherits the template's own labels as a default, so whoever creates the job owns them.
+fn credit_inherited_labels(job: &mut Value) {
+    let keys = job.at("spec.template.metadata.labels").entries().map(|(key, _)| format!("f:{key}"));
+    let owned: Value = keys.chain([".".into()]).map(|step| (step, json!({}))).collect();
+    if let [creator] = job.items_mut("metadata.managedFields")
+        && creator["operation"] == "Update"
+    {
+        creator.set("fieldsV1.f:metadata.f:labels", owned);
+    }
+}
+
 struct Job;
 
 impl Rules for Job {
@@ -73,6 +84,9 @@ impl Rules for Job {
     fn prepare(&self, job: &mut Value, write: &Write) {
         template::prepare(job, template::PATH);
         let had_labels = job.at("spec.template.metadata.labels").count() > 0;
+        if write.old.is_none() && had_labels && job.at("metadata.labels").count() == 0 {
+            credit_inherited_labels(job);
+        }
         if write.old.is_none() && !job.at("spec.manualSelector").flag() {
             for (label, source) in GENERATED_LABELS {
                 let value = job["metadata"][source].text().into();

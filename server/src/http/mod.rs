@@ -3,6 +3,7 @@
 mod accept;
 mod body;
 mod documents;
+mod drain;
 mod list;
 mod listener;
 mod path;
@@ -57,7 +58,7 @@ impl App {
     }
 
     async fn handle(State(app): State<Arc<Self>>, request: Request) -> Response {
-        let mut warnings = Vec::new();
+        let (request, mut warnings) = (drain::unread_body(request), Vec::new());
         let mut response =
             app.serve(request, &mut warnings).await.unwrap_or_else(|error| reply::failure(&error));
         reply::add_warnings(&mut response, &warnings);

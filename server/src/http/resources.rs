@@ -177,7 +177,7 @@ impl Exchange<'_> {
 
     fn get(&self, call: &Call, view: &Cluster) -> Result<Response, ApiError> {
         let presentation = self.renderer(&call.endpoint, false)?;
-        if let Some(revision) = self.query.revision()? {
+        if let Some(revision) = self.query.revision().map_err(ApiError::unclassified)? {
             self.api.snapshot_no_older_than(revision)?;
         }
         let object = view.get(&call.key()).ok_or_else(|| call.not_found())?.clone();
@@ -288,8 +288,13 @@ fn present(
     let Written { object, effect } = written;
     let code = if effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
     if call.subresource == "scale" {
+        call.endpoint.require_replicas(&object)?;
         let scale = Arc::new(object.reshaped(&call.endpoint.scale(&object)?));
-        return Ok(reply::json(code, renderer.of(scale_kind()).single(scale), syntax));
+        return Ok(reply::json(
+            code,
+            renderer.of(scale_kind(&call.endpoint.kind)).single(scale),
+            syntax,
+        ));
     }
     // The dry run of a create gives its object no version.
     if object.revision() == Revision(0) {

@@ -90,7 +90,8 @@ impl Attempt<'_> {
         kind.prepare_create(&mut object, &new_uid(), &write);
         let warnings = kind.validate(&object, &write)?;
         self.warnings.extend(warnings);
-        if !matches!(object.at("metadata.resourceVersion").text(), "" | "0") {
+        let has_version = !matches!(object.at("metadata.resourceVersion").text(), "" | "0");
+        if has_version && !self.options.dry_run {
             return Err(ApiError::unclassified(
                 "resourceVersion should not be set on objects to be created",
             ));

@@ -16,13 +16,21 @@ use super::update::{check_version, live_value};
 use super::{Attempt, Body, Call, Edit, Plan, no_such_resource};
 use crate::catalog::{Catalog, Endpoint};
 
-struct Scale;
+struct Scale {
+    of_custom_kind: bool,
+}
 
 impl Rules for Scale {
     fn columns(&self) -> Vec<Column> {
         let desired = Column::new("Desired", "integer", "How many replicas are wanted.");
         let available = Column::new("Available", "integer", "How many replicas there are.");
-        vec![Column { format: String::new(), ..Column::name() }, desired, available, Column::age()]
+        let (mut name, mut age) = (Column::name(), Column::age());
+        if self.of_custom_kind {
+            age.kind = "date".into();
+        } else {
+            name.format.clear();
+        }
+        vec![name, desired, available, age]
     }
 
     fn cells(&self, scale: &Value, now: Timestamp) -> Vec<Value> {
@@ -32,11 +40,25 @@ impl Rules for Scale {
     }
 }
 
-pub fn scale_kind() -> Kind {
-    Kind { rules: Box::new(Scale), ..Catalog::request_body("autoscaling/v1", "Scale") }
+pub fn scale_kind(of: &Kind) -> Kind {
+    Kind {
+        rules: Box::new(Scale { of_custom_kind: of.conduct.custom }),
+        ..Catalog::request_body("autoscaling/v1", "Scale")
+    }
 }
 
 impl Endpoint {
+    /// A custom object without replicas can be scaled, but has no `Scale` to show until then.
+    pub fn require_replicas(&self, stored: &Object) -> Result<(), ApiError> {
+        let paths = self.kind.scale.as_ref().filter(|_| self.kind.conduct.custom);
+        match paths.map(|paths| &paths.spec_replicas) {
+            Some(path) if self.value(stored).at(path).is_null() => Err(ApiError::internal(
+                format_args!("the spec replicas field \".{path}\" does not exist"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// The `Scale` of a stored object.
     pub fn scale(&self, stored: &Object) -> Result<Value, ApiError> {
         let (paths, object) =
@@ -76,7 +98,7 @@ impl Attempt<'_> {
         body: &Body,
     ) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
-        let scale_kind = scale_kind();
+        let scale_kind = scale_kind(kind);
         let replicas = &kind.scale.as_ref().ok_or_else(no_such_resource)?.spec_replicas;
         let (live, manager) = (live_value(endpoint, stored), self.manager("scale"));
         let mut new = if let Edit::Apply { force } = edit {

@@ -236,7 +236,7 @@ pub(super) fn check_version(
         return Err(ApiError::conflict(&kind.resource, name, why));
     }
     match meta["resourceVersion"].text() {
-        "" | "0" if kind.conduct.requires_version && edit == Edit::Replace => {
+        "" | "0" if kind.conduct.requires_version && !matches!(edit, Edit::Apply { .. }) => {
             let mut errors = FieldErrors::default();
             errors.add_with(
                 Problem::Invalid,

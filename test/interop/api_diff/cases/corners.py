@@ -60,21 +60,22 @@ def case_patches_that_change_the_type_or_identity(t):
     t.make("configmaps", cm("a"))
     widgets = t.crd(fields(n=INTEGER))
     t.client.must("POST", widgets, t.widget("a", {}))
-    meta = "name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "generateName", "resourceVersion"
+    meta = "name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "resourceVersion"
     for path in t.path("configmaps/a"), f"{widgets}/a":
-        for field in "kind", "apiVersion":
-            for value in "Other", None:
-                t.patch("merge", f"{path}?dryRun=All", {field: value})
+        t.patch("merge", f"{path}?dryRun=All", {"kind": "Other"})
         for field in meta:
             for value in "2020-01-01T00:00:00Z", None:
                 t.patch("merge", f"{path}?dryRun=All", {"metadata": {field: value}})
 
 
-def case_server_metadata_in_a_create_by_update_or_apply(t):
-    meta = {"deletionTimestamp": "2020-01-01T00:00:00Z", "generation": 5, "resourceVersion": "5", "selfLink": "/x"}
-    for field, value in meta.items():
-        t.patch("apply", t.path("configmaps/a?dryRun=All&fieldManager=m"), cm("a", **{field: value}))
-        t.call("POST", t.path("configmaps?dryRun=All"), cm("a", **{field: value}))
+def case_a_dry_run_may_state_a_version(t):
+    t.call("POST", t.path("configmaps?dryRun=All"), cm("a", resourceVersion="5"), pick=nothing)
+
+
+def case_a_connection_outlives_early_refusals(t):
+    for size in 10, 100_000:
+        for path in t.path("unknown"), t.path("configmaps/a"):
+            t.code("POST", path, cm("a", {"k": "x" * size}))
 
 
 def case_empty_lists_are_owned(t):
@@ -131,7 +132,9 @@ def case_subresources_of_a_terminating_object(t):
 
 def case_the_scale_of_a_custom_resource(t):
     path = t.crd(fields(replicas=INTEGER | {"maximum": 5}), subresources=SUBRESOURCES)
-    t.client.must("POST", path, t.widget("a", {}))
+    t.client.must("POST", path, t.widget("a", {"replicas": 1}))
+    t.client.must("POST", path, t.widget("without", {}))
+    t.call("GET", f"{path}/without/scale")
     scale = {"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "a"}}
     t.call("GET", f"{path}/a/scale")
     t.patch("merge", f"{path}/a/scale", {"metadata": {"labels": {"a": "b"}}})

@@ -113,7 +113,8 @@ SELECTORS = (
 )
 
 
-@for_each(KINDS)
+# Upstream compares a revision's data as text, so it refuses any patch of one that was sent with spaces.
+@for_each(resource for resource in KINDS if resource != "controllerrevisions")
 def case_selectors_and_collections(resource, t):
     collection, own = KINDS[resource].collection(t, resource), f"labelSelector=case={t.ns}"
     t.client.must("POST", collection, KINDS[resource].body | {"metadata": {"name": t.ns, "labels": {"case": t.ns}}})
@@ -127,4 +128,4 @@ def case_selectors_and_collections(resource, t):
     t.call("DELETE", f"{collection}/{t.ns}?dryRun=All", pick=life)
     t.call("DELETE", f"{collection}?{own}&propagationPolicy=Background", pick=names)
     t.call("GET", f"{collection}?{own}", pick=lambda body: [body["kind"], body["items"]])
-    t.call("GET", f"{collection}?{own}", headers=TABLE, pick=lambda body: body["rows"])
+    t.call("GET", f"{collection}?{own}", headers=TABLE, pick=lambda body: body["rows"] or [])

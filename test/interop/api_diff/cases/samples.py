@@ -15,8 +15,16 @@ from harness.tools import ROOT
 ROUNDS = int(os.environ.get("ROUNDS", "4"))
 # A controller writes to the first, two need classes with fixed names, and upstream compares the last's data as text.
 UNFIT = "quota", "pod-classes", "pvc-annotated", "revision"
-# Upstream's handling of these is an accident of its conversions; see docs/api.md.
-LEFT_OUT = "ownerReferences", "aggregationRule", "deprecatedTopology", "currentCPUUtilizationPercentage"
+# Controllers act on the first two, and upstream's handling of the others is an accident of its conversions.
+LEFT_OUT = (
+    "ownerReferences",
+    "aggregationRule",
+    "deprecatedTopology",
+    "currentCPUUtilizationPercentage",
+    "container.apparmor.security.beta.kubernetes.io/c",
+)
+# Only upstream tells these from absent ones when they are empty.
+NEVER_EMPTY = "policies", "drivers"
 PARTS = "status", "approval", "finalize", "resize", "ephemeralcontainers"
 TEXTS = "", "a", "B_", "a/b", "a.b", "None", "-1", "10%", "1Gi", "/a/../b", "x" * 64
 
@@ -44,7 +52,7 @@ def damaged(random, body):
     if options := list(places(content)):
         holder, key = random.choice(options)
         value = holder[key]
-        if random.random() < 0.35 or key in ("policies", "drivers"):
+        if random.random() < 0.35:
             del holder[key]
         elif isinstance(value, bool):
             holder[key] = not value
@@ -54,6 +62,9 @@ def damaged(random, body):
             holder[key] = random.choice(TEXTS)
         else:
             holder[key] = random.choice([type(value)(), value * 2 if isinstance(value, list) else None])
+    for holder, key in list(places(content)):
+        if key in NEVER_EMPTY and not holder[key]:
+            del holder[key]
     return body | content
 
 
@@ -63,6 +74,8 @@ def arrange(key, t):
     for holder, field in list(places(body)):
         if field in LEFT_OUT:
             del holder[field]
+    if key == "cidr":  # Upstream alone lets an update change it.
+        del body["status"]
     resources = t.read(api_root(body["apiVersion"]))["resources"]
     own = next(entry for entry in resources if entry["kind"] == body["kind"] and "/" not in entry["name"])
     if body["kind"] == "Pod":
@@ -110,7 +123,7 @@ def case_life(key, t):
         for part in reversed(parts) if "status" in body else ():
             t.patch("merge", f"{path}{part}?fieldManager=reporter", {"status": body["status"]})
         t.call("GET", f"{path}?includeObject=None", headers=TABLE, pick=shown_cells)
-        before = t.call("GET", path)
+        before = t.call("PUT", path, t.call("GET", path))
         t.note("unchanged", t.client.send("PUT", path, before).body == before)
         for _ in range(ROUNDS):
             rewrite(t, random, path + random.choice(["", "", *parts]), damaged(random, body))

@@ -79,6 +79,10 @@ impl Rules for Job {
             if any_ending { "TerminatingOrFailed" } else { "Failed" },
         );
         spec::default(spec);
+        // A new job inherits them in `prepare`.
+        if !job.at("metadata.resourceVersion").text().is_empty() {
+            template::inherit_labels(job, "metadata.labels");
+        }
     }
 
     fn prepare(&self, job: &mut Value, write: &Write) {

@@ -61,7 +61,15 @@ impl Settings {
         for file in &files {
             let read = Kubeconfig::read_from(std::path::absolute(file)?)
                 .and_then(|next| merged.merge(next));
-            merged = read.with_context(|| format!("cannot read {}", file.display()))?;
+            merged = read.map_err(|error| {
+                // The rest of the message quotes the file, tokens and all.
+                let cause = error.to_string();
+                anyhow!(
+                    "cannot read {}: {}",
+                    file.display(),
+                    cause.lines().next().unwrap_or_default()
+                )
+            })?;
         }
         Ok(Self { merged, file })
     }
@@ -85,12 +93,13 @@ impl Settings {
 
     /// A client for the server itself, outside any workspace.
     pub async fn client(&self) -> anyhow::Result<kube::Client> {
+        let here = self.current()?;
         let mut config = kube::Config::from_custom_kubeconfig(
             self.merged.clone(),
             &KubeConfigOptions::default(),
         )
         .await?;
-        config.cluster_url = self.current()?.url().0.parse()?;
+        config.cluster_url = here.url().0.parse()?;
         Ok(config.try_into()?)
     }
 

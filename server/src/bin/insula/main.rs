@@ -1,5 +1,6 @@
 //! The command line.
 
+mod client;
 mod kubeconfig;
 mod start;
 mod ws;

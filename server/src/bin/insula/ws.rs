@@ -1,29 +1,22 @@
 //! `insula ws`.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
-
-use anyhow::{Context, anyhow, bail};
-use axum::http::Request;
+use anyhow::{Context, bail};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use insula_apis::cluster::PATH_ANNOTATION;
 use insula_apis::json::Json;
 use insula_apis::name;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
-use crate::kubeconfig::Settings;
+use crate::client::{self, Client, REQUESTS_AT_ONCE, has_reason, print};
 
 const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
 const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
-const REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The kubeconfig to use [default: $KUBECONFIG, or else ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    server: client::Options,
     #[command(subcommand)]
     command: Command,
 }
@@ -79,42 +72,7 @@ fn resolve(current: &str, path: &str) -> anyhow::Result<String> {
     Ok(names.join(":"))
 }
 
-struct Server {
-    client: kube::Client,
-    requests: Semaphore,
-}
-
-fn has_reason(error: &anyhow::Error, reason: &str) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.reason == reason)
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-struct Refusal {
-    reason: String,
-    message: String,
-}
-
-impl Server {
-    /// Posts `body` if there is one.
-    async fn call(
-        &self,
-        workspace: &str,
-        path: &str,
-        body: Option<Value>,
-    ) -> anyhow::Result<Value> {
-        let _turn = self.requests.acquire().await?;
-        let request = Request::builder()
-            .method(if body.is_some() { "POST" } else { "GET" })
-            .uri(format!("/clusters/{workspace}/{path}"))
-            .header("user-agent", "insula")
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
-        self.client.request(request).await.map_err(|error| match error {
-            kube::Error::Api(status) => Refusal { reason: status.reason, message: status.message }.into(),
-            other => anyhow!("cannot reach the server ({other}); is `insula start` running at the kubeconfig's address?"),
-        })
-    }
-
+impl Client {
     /// The lines below a workspace's own in the tree.
     fn branches<'a>(&'a self, workspace: &'a str) -> BoxFuture<'a, anyhow::Result<Vec<String>>> {
         async move {
@@ -195,10 +153,8 @@ impl Server {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let settings = Settings::load(options.kubeconfig.as_deref())?;
-    let here = settings.current()?;
-    let server =
-        Server { client: settings.client().await?, requests: Semaphore::new(REQUESTS_AT_ONCE) };
+    let server = Client::connect(&options.server).await?;
+    let (settings, here) = (&server.settings, server.settings.current()?);
     let destination = match options.command {
         Command::Create { name, type_name, enter, ignore_existing } => {
             // Even a workspace called root is a child here.
@@ -219,10 +175,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             let lines = server.branches(&top).await?;
             let text: String =
                 [&top].into_iter().chain(&lines).flat_map(|line| [line, "\n"]).collect();
-            return match io::stdout().write_all(text.as_bytes()) {
-                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-                _ => Ok(()),
-            };
+            return print(&text);
         }
     };
     let (path, type_name) = server.describe(&destination).await?;

@@ -1,0 +1,78 @@
+//! How a command talks to the server and to its user.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use axum::http::Request;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::kubeconfig::Settings;
+
+pub const REQUESTS_AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// The kubeconfig to use [default: $KUBECONFIG, or else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+pub struct Client {
+    pub settings: Settings,
+    connection: kube::Client,
+    requests: Semaphore,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    reason: String,
+    message: String,
+}
+
+pub fn has_reason(error: &anyhow::Error, reason: &str) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.reason == reason)
+}
+
+impl Client {
+    pub async fn connect(options: &Options) -> anyhow::Result<Self> {
+        let settings = Settings::load(options.kubeconfig.as_deref())?;
+        let connection = settings.client().await?;
+        Ok(Self { settings, connection, requests: Semaphore::new(REQUESTS_AT_ONCE) })
+    }
+
+    /// Gets a path in a workspace, or posts `body` there.
+    pub async fn call(
+        &self,
+        workspace: &str,
+        path: &str,
+        body: Option<Value>,
+    ) -> anyhow::Result<Value> {
+        let _turn = self.requests.acquire().await?;
+        let request = Request::builder()
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .uri(format!("/clusters/{workspace}/{path}"))
+            .header("user-agent", "insula")
+            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
+        self.connection.request(request).await.map_err(|error| match error {
+            kube::Error::Api(status) => {
+                Refusal { reason: status.reason, message: status.message }.into()
+            }
+            other => anyhow!(
+                "cannot reach the server ({other}); is `insula start` running at the kubeconfig's \
+                 address?"
+            ),
+        })
+    }
+}
+
+/// Writes to standard output. It is no error if the reader has seen enough.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,5 @@
+//! Stories that need the real binary. Only its own package can ask cargo for it.
+
+mod process;
+mod start;
+mod ws;

@@ -1,0 +1,88 @@
+//! `insula ws`, and the kubeconfigs that it works through.
+
+use std::fs;
+
+use insula_apis::codec::yaml;
+use insula_e2e::*;
+use tempfile::TempDir;
+
+use crate::process::{Process, complaint_of, insula, output_of};
+
+#[test]
+fn create_use_and_tree_walk_the_workspaces() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    for (words, place) in [
+        ("ws create org --enter", "root:org"),
+        ("ws create team --type team --enter", "root:org:team"),
+        ("ws create ../other --enter", "root:org:other"),
+        ("ws use -", "root:org:team"),
+        ("ws use ..", "root:org"),
+        ("ws use :root", "root"),
+        ("ws use org:team", "root:org:team"),
+    ] {
+        let printed = server.run(words)?;
+        assert!(printed.contains(&format!("Current workspace is '{place}'")), "{words}: {printed}");
+    }
+    assert_eq!(server.run("ws tree :root")?, "root\n└── org\n    ├── other\n    └── team\n");
+
+    for (words, cause) in [
+        ("ws use absent", "\"root:org:team:absent\" not found"),
+        ("ws create :root:org", "already exists"),
+        ("ws create Shop", "not a workspace name"),
+    ] {
+        let complaint = complaint_of(&mut server.command(words))?;
+        assert!(complaint.contains(cause), "{words}: {complaint}");
+    }
+    server.run("ws create :root:org --ignore-existing")?;
+    assert_eq!(server.run("ws tree")?, "root:org:team\n");
+    Ok(())
+}
+
+#[test]
+fn kubeconfigs_work_as_people_save_them() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    server.run("ws create shop")?;
+    let text = fs::read_to_string(&server.kubeconfig)?;
+    let config = yaml::parse(text.as_bytes()).map_err(anyhow::Error::msg)?.value;
+    let mut with_ca_file = config.clone();
+    for cluster in with_ca_file["clusters"].as_array_mut().context("no clusters")? {
+        let by_file =
+            json!({"certificate-authority-data": null, "certificate-authority": "keys/ca.crt"});
+        *cluster = cluster.take().with(json!({"cluster": by_file}));
+    }
+    let file = folder.path().join("saved");
+    let run = |words| output_of(insula(words).arg("--kubeconfig").arg(&file));
+    for saved in [
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        format!("# From the wiki.\n---\n{text}"),
+        format!("{config:#}"),
+        yaml::print(&with_ca_file),
+    ] {
+        fs::write(&file, saved)?;
+        run("ws use shop")?;
+        assert_eq!(run("ws tree")?, "root:shop\n");
+    }
+
+    fs::write(&file, text.replace("token:", "token: a:"))?;
+    let complaint = run("ws tree").err().context("it was read")?.to_string();
+    assert!(complaint.contains("cannot read") && complaint.lines().count() == 1, "{complaint}");
+    assert!(complaint_of(&mut insula("ws tree"))?.contains("set KUBECONFIG"));
+    Ok(())
+}
+
+#[test]
+fn of_several_kubeconfigs_the_first_takes_the_change() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    let (own, before) = (folder.path().join("own"), fs::read(&server.kubeconfig)?);
+    fs::write(&own, "")?;
+    let paths = std::env::join_paths([&folder.path().join("absent"), &own, &server.kubeconfig])?;
+    let run = |words| output_of(insula(words).env("KUBECONFIG", &paths));
+
+    run("ws create shop --enter")?;
+    assert_eq!(run("ws tree")?, "root:shop\n");
+    assert_eq!(fs::read(&server.kubeconfig)?, before);
+    Ok(())
+}

@@ -17,6 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::App;
+use super::escape::Escaping;
 
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
@@ -101,7 +102,8 @@ impl Shared {
         let service = TowerToHyperService::new(App::handle.with_state(self.app.clone()));
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http2().max_concurrent_streams(STREAMS_PER_CONNECTION);
-        let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+        let mut connection =
+            std::pin::pin!(http.serve_connection(TokioIo::new(Escaping::new(stream)), service));
         if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
             aborted.run_until_cancelled(connection).await;

@@ -4,6 +4,7 @@ mod accept;
 mod body;
 mod documents;
 mod drain;
+mod escape;
 mod list;
 mod listener;
 mod path;

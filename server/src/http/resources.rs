@@ -38,6 +38,7 @@ fn verbs_at(kind: &Kind, path: &ResourcePath) -> Result<&'static [&'static str],
         (true, false, _) => {
             (path.name.is_empty() && !kind.conduct.create_only).then_some(&["list", "watch"][..])
         }
+        (_, _, "") if kind.conduct.create_only && !path.name.is_empty() => None,
         (_, _, "") => Some(kind.verbs()),
         (_, _, "status") => kind.has_status.then_some(OF_A_PART),
         (_, _, "scale") => kind.scale.is_some().then_some(OF_A_PART),

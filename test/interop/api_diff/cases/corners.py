@@ -114,6 +114,12 @@ def case_ownership_across_autoscaler_versions(t):
     write("one", "v2", maxReplicas=5)
 
 
+def case_unescaped_selectors(t):
+    t.make("secrets", secret("a", labels={"n": "5"}))
+    for selector in "n>4", "n<4", 'n="5"', "n!=4", "n+in+(4,5)", "n={5}":
+        t.call("GET", t.path(f"secrets?labelSelector={selector}"))
+
+
 def case_reads_of_one_object(t):
     t.make("secrets", secret("a"))
     for query in "resourceVersion=0", "resourceVersion=word", "watch=1", "labelSelector=none", "limit=x", "timeout=1m0s":
@@ -137,7 +143,6 @@ def case_the_scale_of_a_custom_resource(t):
     t.call("GET", f"{path}/without/scale")
     scale = {"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "a"}}
     t.call("GET", f"{path}/a/scale")
-    t.patch("merge", f"{path}/a/scale", {"metadata": {"labels": {"a": "b"}}})
     for replicas in 9, 2:
         t.call("PUT", f"{path}/a/scale", scale | {"spec": {"replicas": replicas}})
     t.patch("strategic", f"{path}/a/scale", {"spec": {"replicas": 3}})

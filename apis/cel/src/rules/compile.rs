@@ -1,5 +1,6 @@
 //! Finds and compiles the rules of a schema, and reports what is wrong with them.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use insula_apis::json::Json;
@@ -17,7 +18,8 @@ use crate::shape::{Identity, REQUEST_BYTES, Shape, limit};
 const RULES: &str = "x-kubernetes-validations";
 
 pub fn compile(schema: Cursor, errors: &mut FieldErrors) -> Option<Node> {
-    let mut compiler = Compiler::default();
+    let blamed = errors.0.iter().map(|error| error.field.clone()).collect();
+    let mut compiler = Compiler { blamed, ..Compiler::default() };
     let root = compiler.node(schema, Scope::ROOT);
     // As upstream has it, a default that breaks a rule hides what is wrong with the rules.
     let before = errors.0.len();
@@ -46,6 +48,8 @@ pub fn check_forms(schema: Cursor, errors: &mut FieldErrors) {
 #[derive(Default)]
 struct Compiler {
     is_accepted: bool,
+    /// The paths of what has been refused already. Rules above them are not compiled.
+    blamed: Vec<String>,
     patterns: PatternStore,
     estimates: Estimates,
     form_errors: FieldErrors,
@@ -78,11 +82,16 @@ impl Compiler {
         let mut node =
             self.children(schema, Scope { shape: shape.as_ref(), is_root: false, ..scope });
         rules.items().for_each(|rule| check_form(rule, schema.value, &mut self.form_errors));
-        if rules.count() > 0 && self.form_errors.0.len() == form_errors {
+        if rules.count() > 0 && self.form_errors.0.len() == form_errors && !self.is_blamed(schema) {
             node.rules = shape.and_then(|shape| self.rules(schema, shape, scope));
         }
         let leads_on = !node.properties.is_empty() || node.values.is_some() || node.items.is_some();
         (node.rules.is_some() || leads_on).then_some(node)
+    }
+
+    fn is_blamed(&self, schema: Cursor) -> bool {
+        let path = LazyCell::new(|| schema.to_string());
+        self.blamed.iter().any(|field| field.starts_with(&*path))
     }
 
     fn children(&mut self, schema: Cursor, scope: Scope) -> Node {

@@ -64,8 +64,9 @@ pub fn validate(
             defaults::validate(schema, &mut found);
         }
     }
+    let is_structural = unreadable.is_none() && found.is_empty();
     keywords::validate(schema, &mut found);
-    if unreadable.is_none() && found.is_empty() {
+    if is_structural {
         RuleSet::compile(schema, &mut found);
     } else {
         RuleSet::check_form(schema, &mut found);

@@ -32,6 +32,30 @@ pub fn compile_within(pattern: &str, bytes: usize) -> Result<Option<Regex>, Stri
     }
 }
 
+/// The number of letters and classes in `source`, once counted repetitions are written out.
+/// A match follows about this many states at once, at most.
+pub fn states(source: &str) -> usize {
+    let (mut group, mut last, mut outer, mut rest) = (0_usize, 0_usize, Vec::new(), source.chars());
+    while let Some(letter) = rest.next() {
+        last = match letter {
+            '(' => {
+                outer.push(std::mem::take(&mut group));
+                0
+            }
+            ')' => std::mem::replace(&mut group, outer.pop().unwrap_or(0)),
+            '{' => {
+                let counts = rest.as_str().split(|it: char| !it.is_ascii_digit()).take(2);
+                last.saturating_mul(counts.filter_map(|it| it.parse().ok()).max().unwrap_or(1))
+            }
+            '\\' => rest.next().map_or(0, |_| 1),
+            '[' => rest.find(|letter| *letter == ']').map_or(0, |_| 1),
+            _ => 1,
+        };
+        group = group.saturating_add(last);
+    }
+    outer.into_iter().fold(group, usize::saturating_add)
+}
+
 fn refusal(problem: &str, part: &str) -> String {
     format!("error parsing regexp: {problem}: `{part}`")
 }

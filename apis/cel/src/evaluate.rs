@@ -44,11 +44,13 @@ impl<'a> Evaluator<'a, '_> {
             Op::Select(operand, name, how) => self.select(operand, name, *how),
             Op::Junction(deciding, operands) => self.junction(*deciding, operands),
             Op::Conditional(parts) => {
-                self.test(&parts[0]).and_then(|yes| self.value(&parts[if yes { 1 } else { 2 }]))
+                self.test(&parts[0]).and_then(|yes| self.qualifier(&parts[if yes { 1 } else { 2 }]))
             }
             Op::Call(call) => self.call(call),
-            Op::List(elements) => self.list(elements),
-            Op::Map(entries) => self.map(entries),
+            Op::List(elements) => {
+                self.construct(expr, LIST_LITERAL).and_then(|()| self.list(elements))
+            }
+            Op::Map(entries) => self.construct(expr, MAP_LITERAL).and_then(|()| self.map(entries)),
             Op::Loop(repeat) => self.repeat(repeat),
             Op::MapOptional { optional, body, flat } => self.map_optional(optional, body, *flat),
         }
@@ -58,9 +60,20 @@ impl<'a> Evaluator<'a, '_> {
         self.value(expr)?.flag()
     }
 
+    /// A branch or an index. Upstream reads a path there without charging for its variable.
+    fn qualifier(&mut self, expr: &'a Expr) -> Outcome<'a> {
+        let value = self.value(expr);
+        self.meter.refund(expr.is_path().into());
+        value
+    }
+
+    /// Upstream builds a constant list or map ahead of time.
+    fn construct(&mut self, literal: &Expr, cost: u64) -> Result<(), Fault> {
+        self.meter.charge(if literal.is_constant() { 0 } else { cost })
+    }
+
     fn select(&mut self, operand: &'a Expr, name: &'a str, how: Selection) -> Outcome<'a> {
         let operand = self.value(operand)?;
-        self.meter.charge((how != Selection::Presence).into())?;
         let key = Val::String(Text::Borrowed(name));
         let (holder, is_optional) = match &operand {
             Val::Optional(content) => (content.as_deref(), true),
@@ -70,6 +83,8 @@ impl<'a> Evaluator<'a, '_> {
             Some(Val::Map(map)) => map.get(&key, self.meter)?,
             _ => None,
         };
+        self.meter
+            .charge((how != Selection::Presence && (found.is_some() || !is_optional)).into())?;
         match found {
             _ if how == Selection::Presence => Ok(found.is_some().into()),
             _ if is_optional => Ok(Val::optional(found)),
@@ -102,6 +117,9 @@ impl<'a> Evaluator<'a, '_> {
                     // A `messageExpression` gets a plain `oldSelf` even where it is optional.
                     (present, "or" | "orValue") if !matches!(present, Val::Optional(None)) => {
                         Ok(first)
+                    }
+                    (_, "_[_]" | "_[?_]") => {
+                        self.qualifier(second).and_then(|index| self.apply(call, &[first, index]))
                     }
                     _ => self.value(second).and_then(|second| self.apply(call, &[first, second])),
                 }
@@ -136,14 +154,10 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn list(&mut self, elements: &'a [Element]) -> Outcome<'a> {
-        self.meter.charge(LIST_LITERAL)?;
         elements.iter().filter_map(|element| self.element(element).transpose()).collect()
     }
 
     fn map(&mut self, pairs: &'a [(Expr, Element)]) -> Outcome<'a> {
-        if !pairs.iter().all(|(key, element)| key.is_constant() && element.value.is_constant()) {
-            self.meter.charge(MAP_LITERAL)?;
-        }
         let mut entries = Entries::default();
         for (key, element) in pairs {
             let key = self.value(key)?;
@@ -211,7 +225,7 @@ impl<'a> Evaluator<'a, '_> {
         if !repeat.filter.as_ref().map_or(Ok(true), |filter| self.test(filter))? {
             return Ok(false);
         }
-        let (body, overhead) = (self.value(&repeat.body), repeat.fold.overhead().1);
+        let (body, mut overhead) = (self.value(&repeat.body), repeat.fold.overhead().1);
         match repeat.fold {
             Fold::All | Fold::Exists => match body.and_then(|body| body.flag()) {
                 Ok(value) if value == (repeat.fold == Fold::Exists) => {
@@ -222,7 +236,12 @@ impl<'a> Evaluator<'a, '_> {
             },
             Fold::ExistsOne if body.clone()?.flag()? => gathered.matches += 1,
             Fold::ExistsOne => return Ok(false),
-            Fold::List => gathered.items.push(body?),
+            Fold::List => {
+                gathered.items.push(body?);
+                if repeat.body.is_constant() {
+                    overhead -= LIST_LITERAL;
+                }
+            }
             Fold::MapValues => self.insert_new(&mut gathered.entries, key, body?)?,
             Fold::MapEntries => {
                 let body = body?;

@@ -115,6 +115,19 @@ impl Expr {
         match &self.op {
             Op::Json(_) | Op::Uint(_) | Op::Bytes(_) | Op::JsonList(_) => true,
             Op::Call(call) => call.free && call.arguments.iter().all(Self::is_constant),
+            Op::List(items) => items.iter().all(|item| item.value.is_constant()),
+            Op::Map(pairs) => {
+                pairs.iter().all(|(key, it)| key.is_constant() && it.value.is_constant())
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it is a variable, or fields selected from one.
+    pub fn is_path(&self) -> bool {
+        match &self.op {
+            Op::Variable(_) | Op::Local(_) => true,
+            Op::Select(operand, _, how) => *how != Selection::Presence && operand.is_path(),
             _ => false,
         }
     }

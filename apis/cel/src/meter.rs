@@ -72,6 +72,10 @@ impl Meter {
         spend(&mut self.cost, cost, COST_PER_PROGRAM)
     }
 
+    pub fn refund(&mut self, cost: u64) {
+        self.cost = self.cost.saturating_sub(cost);
+    }
+
     pub fn work(&mut self, work: usize) -> Result<(), Fault> {
         spend(&mut self.work, work as u64, WORK_PER_PROGRAM)
     }

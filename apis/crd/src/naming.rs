@@ -104,6 +104,13 @@ pub fn mark_terminating(crd: &mut Value, now: Timestamp) {
         .set_on(crd, now);
 }
 
+/// Sets the condition of a deleted definition whose objects are held up.
+pub fn mark_emptying(crd: &mut Value, now: Timestamp) {
+    let (reason, message) =
+        ("InstanceDeletionInProgress", "CustomResource deletion is in progress");
+    Condition { kind: "Terminating", holds: true, reason, message }.set_on(crd, now);
+}
+
 #[cfg(test)]
 mod tests {
     use insula_apis::time::SignedDuration;

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, Resource};
 use insula_controllers::sweep::{Progress, sweep};
 use insula_controllers::{
@@ -13,6 +14,7 @@ use insula_controllers::{
 };
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
 use insula_storage::{Check, Cluster, Entries, Key, Object};
+use serde_json::Value;
 
 /// Whether a definition other than `name` holds a claim.
 pub fn is_taken(view: &Cluster, name: &str, claim: &str) -> bool {
@@ -75,25 +77,32 @@ impl Controller for Definitions {
         if definition.meta().waits_for(CLEANUP_FINALIZER) {
             return empty(definition, workspace).await;
         }
-        let mut value = definition.value();
-        let before = value["status"].clone();
-        naming::settle(
-            &mut value,
-            |claim| is_taken(view, resource.as_str(), claim),
-            workspace.now(),
-        );
-        if value["status"] != before {
-            workspace.client().update(definition, "status", value, Vec::new()).await?;
-        }
-        Ok(Next::Never)
+        let taken = |claim: &str| is_taken(view, resource.as_str(), claim);
+        edit_status(definition, workspace, |crd, now| naming::settle(crd, taken, now)).await
     }
+}
+
+async fn edit_status(
+    definition: &Arc<Object>,
+    workspace: &Workspace,
+    edit: impl FnOnce(&mut Value, Timestamp),
+) -> Result<Next, ApiError> {
+    let mut value = definition.value();
+    let before = value["status"].clone();
+    edit(&mut value, workspace.now());
+    if value["status"] != before {
+        workspace.client().update(definition, "status", value, Vec::new()).await?;
+    }
+    Ok(Next::Never)
 }
 
 async fn empty(definition: &Arc<Object>, workspace: &Workspace) -> Result<Next, ApiError> {
     let (view, client, resource) = (workspace.view(), workspace.client(), defined_by(definition));
     match sweep(workspace, || view.list(&resource, "", None)).await? {
         Progress::Deleting => return Ok(Next::Now),
-        Progress::Waiting(_) => return Ok(Next::Never),
+        Progress::Waiting(_) => {
+            return edit_status(definition, workspace, naming::mark_emptying).await;
+        }
         Progress::Empty => {}
     }
     // An owner of an unknown kind keeps its dependents, so they must be collected first.

@@ -30,35 +30,12 @@ impl Pattern {
         for bytes in [16 << 10, 128 << 10, 1 << 20, pattern::MOST_BYTES] {
             spend(bytes + 128 * source.len() + (16 << 10) * unicode_classes)?;
             if let Some(regex) = pattern::compile_within(source, bytes).map_err(Fault::new)? {
-                let (characters, states) = (source.chars().count(), states(source));
+                let (characters, states) = (source.chars().count(), pattern::states(source));
                 return Ok(Self { source: source.into(), regex, characters, states });
             }
         }
         Err(Fault::new(format_args!("error parsing regexp: expression too large: `{source}`")))
     }
-}
-
-/// The number of letters and classes in `source`, once counted repetitions are written out.
-fn states(source: &str) -> usize {
-    let (mut group, mut last, mut outer, mut rest) = (0_usize, 0_usize, Vec::new(), source.chars());
-    while let Some(letter) = rest.next() {
-        last = match letter {
-            '(' => {
-                outer.push(std::mem::take(&mut group));
-                0
-            }
-            ')' => std::mem::replace(&mut group, outer.pop().unwrap_or(0)),
-            '{' => {
-                let counts = rest.as_str().split(|it: char| !it.is_ascii_digit()).take(2);
-                last.saturating_mul(counts.filter_map(|it| it.parse().ok()).max().unwrap_or(1))
-            }
-            '\\' => rest.next().map_or(0, |_| 1),
-            '[' => rest.find(|letter| *letter == ']').map_or(0, |_| 1),
-            _ => 1,
-        };
-        group = group.saturating_add(last);
-    }
-    outer.into_iter().fold(group, usize::saturating_add)
 }
 
 /// The literal patterns of programs that are kept together. Each is compiled once.

@@ -48,7 +48,10 @@ impl Instant {
     /// The offset at this time of `zone`, which is a name or is itself an offset.
     fn offset_in(self, zone: &str) -> Result<i32, Fault> {
         let moment = Timestamp::from_duration(self.since_epoch).unwrap_or(Timestamp::MAX);
-        let named = || Some(TimeZone::get(zone).ok()?.to_offset(moment).seconds());
+        let named = || {
+            let found = TimeZone::get(zone).ok().filter(|found| found.iana_name() == Some(zone))?;
+            Some(found.to_offset(moment).seconds())
+        };
         let offset = match zone {
             "" | "UTC" | "Local" => Some(0),
             _ => time_text::offset(zone).or_else(named),

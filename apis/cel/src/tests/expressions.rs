@@ -113,6 +113,7 @@ pub const FAILING: &str = "
     self.ints.filter(x, false).min() > 0 => min called on empty list
     self.s.matches('(' + self.s) => error parsing regexp: missing closing )
     self.words.transformMapEntry(i, v, {v: i}).size() > 0 => insert failed: key b already exists
+    self.time.getHours('asia/tokyo') > 0 => unknown time zone asia/tokyo
     quantity('500m').asInteger() > 0 => cannot convert value to integer
     timestamp('9999-12-31T23:59:59Z') + self.wait > self.time => timestamp overflow";
 

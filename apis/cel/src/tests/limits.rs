@@ -165,3 +165,24 @@ fn no_function_panics_on_arguments_of_the_wrong_type() {
         assert!(errors.iter().all(|error| !error.contains("compilation failed")), "{errors:?}");
     }
 }
+
+#[test]
+fn a_rule_is_stopped_at_exactly_the_cost_that_upstream_counts() {
+    let (mut schema, mut value) = sample();
+    schema["properties"]["pad"] = text(1 << 24);
+    let mut passes = |expression: &str, room: usize| {
+        // Reading the padding costs 2, and a tenth of its length. The list around it costs 12.
+        value["pad"] = "a".repeat(10 * (1_000_000 - 14 - room)).into();
+        let rule = format!("self.pad.startsWith('') && [{expression}].size() == 1");
+        validate(with_rule(schema.clone(), &rule), value.clone(), None).0.is_empty()
+    };
+    for (expression, cost) in [
+        ("self.i", 2),
+        ("self.?absent", 1),
+        ("true ? self.o.a : 0", 2),
+        ("self.ints[self.o.a]", 5),
+        ("self.words.map(word, 2)", 9),
+    ] {
+        assert!(passes(expression, cost) && !passes(expression, cost - 1), "{expression}");
+    }
+}

@@ -186,3 +186,42 @@ fn a_cell_takes_the_type_of_its_column() {
         assert_eq!(cells, [json!("w"), parse(expected)]);
     }
 }
+
+fn ruled() -> Kind {
+    kind(parse(
+        r#"{"type": "object", "properties": {
+            "n": {"type": "integer", "maximum": 5, "x-validations": [{"rule": "self % 2 == 0"}]},
+            "id": {"type": "string", "maxLength": 2, "x-validations": [
+                {"rule": "self == oldSelf", "reason": "FieldValueForbidden"}]}}}"#,
+    ))
+}
+
+#[test]
+fn rules_run_unless_the_schema_has_found_a_value_unusable() {
+    let table = r#"
+        {"n":2,"id":"a"} |
+        {"n":7} | spec.n Invalid
+        {"n":2,"id":"b"} | spec.id Forbidden
+        {"n":1,"id":"abc"} | <nil> Invalid, spec.id TooLong
+        {"n":"1"} | <nil> Invalid, spec.n TypeInvalid
+    "#;
+    let (kind, old) = (ruled(), widget(json!({"id": "a"})));
+    for [new, expected] in rows(table) {
+        assert_eq!(causes(&kind, widget(parse(new)), Some(&old), ""), expected, "{new}");
+    }
+}
+
+#[test]
+fn a_rule_that_an_unchanged_value_breaks_gives_a_warning() {
+    let object = widget(json!({"n": 1}));
+    let write = Write { old: Some(&object), subresource: "", now: NOW };
+    let warning = r#"spec.n: Invalid value: "integer": failed rule: self % 2 == 0"#;
+    assert_eq!(ruled().validate(&object, &write).unwrap(), [warning]);
+    assert_eq!(causes(&ruled(), object, None, ""), "spec.n Invalid");
+}
+
+#[test]
+fn a_match_that_would_take_too_long_is_not_tried() {
+    let kind = kind(json!({"type": "string", "pattern": "a[ab]{900}c"}));
+    assert_eq!(causes(&kind, widget("ab".repeat(500_000).into()), None, ""), "<nil> Forbidden");
+}

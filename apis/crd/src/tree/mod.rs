@@ -87,6 +87,7 @@ struct Range {
 /// Compiled on first use, so that loading a definition stays cheap.
 struct Pattern {
     text: String,
+    states: usize,
     regex: OnceLock<Option<Regex>>,
 }
 
@@ -204,7 +205,13 @@ impl<'v> Compiler<'v> {
     }
 
     fn pattern(&mut self, text: &'v str) -> Arc<Pattern> {
-        let new = || Arc::new(Pattern { text: text.into(), regex: OnceLock::new() });
+        let new = || {
+            Arc::new(Pattern {
+                text: text.into(),
+                states: pattern::states(text),
+                regex: OnceLock::new(),
+            })
+        };
         self.patterns.entry(text).or_insert_with(new).clone()
     }
 

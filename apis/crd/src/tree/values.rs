@@ -7,7 +7,7 @@ use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::{Map, Value};
 
 use super::numbers::{NumberLimits, is_whole};
-use super::{Choices, JsonType, Junctors, NO_FIELD, Node, TYPE_NAMES};
+use super::{Choices, JsonType, Junctors, NO_FIELD, Node, Pattern, TYPE_NAMES};
 
 /// Branches multiply the size of a schema by that of an object, so the work has a limit. A step is
 /// a value, a name or a few bytes looked at.
@@ -154,7 +154,7 @@ impl Walk<'_> {
             }
         } else if (length as i64) < least {
             self.invalid(at, text, format_args!("be at least {least} chars long"));
-        } else if let Some(pattern) = node.pattern.as_ref().filter(|it| !it.matches(text)) {
+        } else if let Some(pattern) = node.pattern.as_ref().filter(|it| self.mismatches(it, text)) {
             self.invalid(at, text, format_args!("match '{}'", pattern.text));
         }
         let Some((format, has_format)) = &node.format else { return 0 };
@@ -162,6 +162,12 @@ impl Walk<'_> {
             self.mistyped(at, format, text);
         }
         1
+    }
+
+    /// A match that would go past the limit on work is not tried.
+    fn mismatches(&mut self, pattern: &Pattern, text: &str) -> bool {
+        self.steps += text.len().saturating_mul(pattern.states.min(text.len())) / 8;
+        self.steps <= MOST_STEPS && !pattern.matches(text)
     }
 
     fn check_number(&mut self, limits: &NumberLimits, at: Cursor, number: &serde_json::Number) {

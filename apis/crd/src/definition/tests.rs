@@ -85,6 +85,11 @@ fn a_bad_schema_is_refused_at_the_keyword_at_fault() {
         {"type":"array","items":{"type":"object"},"x-list-type":"set"} | .items.x-map-type Invalid
         {"type":"array","items":{"type":"object"},"x-list-type":"map"} | .x-list-map-keys Required
         {"type":"array","items":{"type":"object","properties":{"a":{"type":"string"}}},"x-list-type":"map","x-list-map-keys":["a"]} | .items.properties[a].default Required
+        {"type":"integer","x-validations":[{"rule":"self.a"}]} | .x-validations[0].rule Invalid
+        {"type":"integer","x-validations":[{"rule":"self > 2"}],"default":1} | .default Invalid
+        {"type":"integer","x-validations":[{"rule":"self.a"}],"uniqueItems":true} | .uniqueItems Forbidden
+        {"x-validations":[{"rule":""}]} | .type Required, .x-validations[0].rule Required
+        {"type":"array","uniqueItems":true,"items":{"type":"integer","x-validations":[{"rule":"1"}]}} | .items.x-validations[0].rule Invalid, .uniqueItems Forbidden
         {"type":"integer","maximum":1,"default":2} | .default Invalid
         {"type":"object","default":{"typo":1}} | .default Invalid
         {"type":"object","required":["a"],"default":{}} | .default.a Required

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use insula_apis::Resource;
 use insula_storage::{Change, Cluster, Key, Object, Route, Sink};
+use smol_str::SmolStr;
 
 use crate::instance::Instance;
 
@@ -106,6 +107,8 @@ impl Sink for Feed {
 pub(crate) struct Listing {
     pub view: Arc<Cluster>,
     pub selection: Selection,
+    /// Empty for all.
+    pub namespace: SmolStr,
     pub after: Option<Key>,
 }
 
@@ -114,7 +117,7 @@ impl Listing {
     pub fn advance(&mut self, most: usize, events: &mut Vec<Event>) -> bool {
         let after = self.after.as_ref();
         let objects: Vec<_> = match &self.selection.resource {
-            Some(resource) => self.view.list(resource, "", after).take(most).collect(),
+            Some(resource) => self.view.list(resource, &self.namespace, after).take(most).collect(),
             None => self.view.objects(after).take(most).collect(),
         };
         self.after = objects.last().map(|last| last.key().clone());

@@ -98,6 +98,10 @@ impl Instance {
         events
     }
 
+    pub fn is_listing(&self) -> bool {
+        self.state.lock().inbox.as_ref().is_some_and(|inbox| !inbox.listings.is_empty())
+    }
+
     pub fn has_events(&self) -> bool {
         self.state.lock().inbox.is_some()
     }

@@ -4,10 +4,12 @@
 //! and stops it when the workspace is gone. An instance opens [`Informer`]s, its workspace's views
 //! of the one shared watch, turns their [`Event`]s into keys, and reconciles those through a
 //! [`Client`]. While it has nothing to do it is a small value, without a task or a timer.
+//! One that few workspaces use runs only where there is [`Demand`] for it.
 
 mod client;
 mod clock;
 mod controller;
+mod demand;
 mod driver;
 mod informer;
 mod instance;
@@ -21,6 +23,7 @@ mod workspace;
 pub use client::{Client, Clients, MetadataEdit, Served};
 pub use clock::{ManualClock, SystemClock};
 pub use controller::{Controller, Next};
+pub use demand::Demand;
 pub use informer::{Event, Informer, Selection};
 pub use queue::Queue;
 pub use runtime::{Activity, Environment, Runtime, RuntimeBuilder};

@@ -119,13 +119,20 @@ impl Bench {
         Self { dispatcher: Dispatcher::subscribe(&store), store, notes: Arc::default() }
     }
 
-    fn run(&self) -> Runtime {
+    fn scribe(&self) -> impl Fn(&Workspace) -> Scribe + use<> {
         let notes = self.notes.clone();
-        let scribe = move |workspace: &Workspace| Scribe {
+        move |workspace| Scribe {
             informer: Some(workspace.inform(Selection::of(Resource::CONFIG_MAPS))),
             notes: notes.clone(),
-        };
-        Runtime::builder().with(scribe).start(Environment {
+        }
+    }
+
+    fn run(&self) -> Runtime {
+        self.start(Runtime::builder().with(self.scribe()))
+    }
+
+    fn start(&self, controllers: RuntimeBuilder) -> Runtime {
+        controllers.start(Environment {
             store: self.store.clone(),
             dispatcher: self.dispatcher.clone(),
             clients: Arc::new(NoApi),
@@ -203,6 +210,26 @@ async fn a_stopped_workspace_gets_nothing_and_its_work_is_cancelled() {
     bench.config_map(1, "marker").await;
     bench.reconciled("marker", 1).await;
     assert_eq!(bench.observed(), [(cluster(0), "hang".into()), (cluster(1), "marker".into())]);
+}
+
+#[tokio::test]
+async fn a_controller_on_demand_runs_from_the_first_object_to_the_last() {
+    let bench = Bench::new();
+    bench.add_workspaces(0..3).await;
+    bench.config_map(0, "early").await;
+    let demand = Demand::of([Resource::CONFIG_MAPS]);
+    let runtime = bench.start(Runtime::builder().on_demand(demand, bench.scribe()));
+    let are_running = |controllers| {
+        let idle = Activity { workspaces: 3, controllers, busy: 0 };
+        runtime.activity() == idle && bench.dispatcher.routes() == controllers + 2
+    };
+    bench.config_map(1, "late").await;
+    bench.reconciled("early", 1).await;
+    bench.reconciled("late", 1).await;
+    eventually("two workspaces have one", || are_running(2)).await;
+
+    bench.delete(0, Some(&Key::new(&Resource::CONFIG_MAPS, "", "early"))).await;
+    eventually("one workspace has one", || are_running(1)).await;
 }
 
 #[tokio::test]

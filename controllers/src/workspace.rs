@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use insula_apis::ClusterId;
 use insula_apis::time::Timestamp;
+use insula_apis::{ClusterId, Resource};
 use insula_storage::{Cluster, Key, Scope, Snapshot};
 
 use crate::informer::{Feed, Listing};
@@ -63,8 +63,32 @@ impl Workspace {
             return Informer { _route: None };
         };
         if let Some(view) = state.cluster(self.id).filter(|_| selection.existing) {
-            self.instance.list(Listing { view: view.clone(), selection, after: None });
+            let (view, namespace) = (view.clone(), Default::default());
+            self.instance.list(Listing { view, selection, namespace, after: None });
         }
         Informer { _route: Some(route) }
+    }
+
+    /// The objects as they are now, which is no earlier than any informer was opened.
+    pub fn latest(&self) -> Option<Arc<Cluster>> {
+        self.instance.shared.environment.store.snapshot().cluster(self.id).cloned()
+    }
+
+    /// Reports one namespace's objects as added, once more. Changes that an informer has yet to
+    /// report may be older than these.
+    pub fn report_again(&self, resource: &Resource, namespace: &str) {
+        let Some(view) = self.latest() else { return };
+        let selection = Selection::of(resource.clone());
+        self.instance.list(Listing { view, selection, namespace: namespace.into(), after: None });
+    }
+
+    /// Whether existing objects have yet to be reported.
+    pub fn is_listing(&self) -> bool {
+        self.instance.is_listing()
+    }
+
+    /// Has the runtime stop the controllers for which there is no more [`Demand`](crate::Demand).
+    pub fn review_demand(&self) {
+        self.instance.shared.review.request(self.id);
     }
 }

@@ -74,6 +74,17 @@ impl User {
         self.name.strip_prefix(SERVICE_ACCOUNT_PREFIX)?.split_once(':')
     }
 
+    pub fn service_account_groups(namespace: &str) -> [SmolStr; 2] {
+        ["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}").into()]
+    }
+
+    /// Makes a service account one of this cluster's, unless it names its own.
+    pub fn settle_in(&mut self, cluster: ClusterId) {
+        if self.service_account().is_some() && self.home().is_none() {
+            self.extra.insert(HOME_EXTRA.into(), vec![cluster.as_str().into()]);
+        }
+    }
+
     /// The cluster that a service account belongs to.
     pub fn home(&self) -> Option<ClusterId> {
         self.extra(HOME_EXTRA).first().and_then(|id| ClusterId::parse(id))

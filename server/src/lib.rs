@@ -15,12 +15,15 @@ mod catalog;
 mod controllers;
 mod credentials;
 mod http;
-mod identity;
+mod reviews;
+mod security;
 mod server;
 mod verbs;
 
 pub use credentials::write_private_file;
+pub use insula_apis::User;
 pub use insula_apis::time::{Clock, SignedDuration, Timestamp};
 pub use insula_controllers::{Activity, ManualClock, SystemClock};
+pub use insula_identity::OidcSettings;
 pub use insula_storage::{Census, HistoryLimits, StorageError};
 pub use server::{Builder, Server, StartError, Statistics};

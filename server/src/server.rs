@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::http::Uri;
+use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
-use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
-use insula_apis::{ApiError, User};
 use insula_controllers::{Activity, Runtime, SystemClock};
 use insula_storage::backend::{self, Memory, Sled};
 use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
@@ -20,7 +19,7 @@ use tokio::task::spawn_blocking;
 use crate::controllers;
 use crate::credentials::{Credentials, create_private_folder};
 use crate::http::{App, Listener};
-use crate::identity::{ADMIN, Authenticator, SHARD_ADMIN};
+use crate::security::Security;
 use crate::verbs::{self, Api};
 
 const KUBECONFIG_FILE: &str = "admin.kubeconfig";
@@ -40,6 +39,8 @@ pub enum StartError {
     Certificate(#[from] rcgen::Error),
     #[error("cannot set up TLS: {0}")]
     Tls(#[from] rustls::Error),
+    #[error("cannot set up OpenID Connect: {0}")]
+    Oidc(String),
     #[error("cannot create the root workspace: {0}")]
     Root(#[from] ApiError),
 }
@@ -54,6 +55,7 @@ pub struct Builder {
     external_url: Option<String>,
     clock: Arc<dyn Clock>,
     history: HistoryLimits,
+    pub(crate) security: Security,
 }
 
 /// A running server. Dropping it stops it abruptly; [`Server::stop`] drains it.
@@ -112,7 +114,7 @@ impl Builder {
     pub async fn start(self) -> Result<Server, StartError> {
         let external_host = self.external_url.as_deref().map(host_of).transpose()?;
         let opening = spawn_blocking(move || self.open().map(|opened| (self, opened)));
-        let (settings, (store, lock, credentials)) =
+        let (settings, (store, lock, mut credentials)) =
             opening.await.expect("opening does not panic")?;
 
         let refused = |error| StartError::Listen { address: settings.listen, error };
@@ -122,24 +124,26 @@ impl Builder {
         let url = url.trim_end_matches('/');
         let hosts =
             ["localhost".into(), "127.0.0.1".into(), "::1".into(), address.ip().to_string()];
-        let tls =
-            credentials.authority.tls_for(hosts.into_iter().chain(external_host).collect())?;
+        let hosts = hosts.into_iter().chain(external_host).collect();
+        let tls = settings.security.tls(&mut credentials, hosts, settings.clock.clone())?;
+        let authenticator = settings.security.authenticator(&credentials)?;
 
-        let api =
-            Arc::new(Api::new(store, settings.clock, url, &credentials.authority.certificate));
+        let api = Arc::new(Api::new(
+            store,
+            settings.clock,
+            url,
+            &credentials.trust_bundle,
+            credentials.tokens.clone(),
+        ));
         api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
         let kubeconfig = yaml::print(&credentials.kubeconfig(url));
         let kubeconfig_path = settings.data_dir.map(|folder| folder.join(KUBECONFIG_FILE));
         if let Some(path) = &kubeconfig_path {
             credentials.save_kubeconfig(url, path)?;
         }
-        let tokens = vec![
-            (credentials.admin_token, User::authenticated(ADMIN, [ADMIN_GROUP])),
-            (credentials.shard_admin_token, User::authenticated(SHARD_ADMIN, [PRIVILEGED_GROUP])),
-        ];
         Ok(Server {
             controllers: controllers::start(&api),
-            listener: Listener::serve(socket, tls, App::new(api.clone(), Authenticator { tokens })),
+            listener: Listener::serve(socket, tls, App::new(api.clone(), authenticator)),
             api,
             address,
             kubeconfig,
@@ -201,6 +205,7 @@ impl Server {
             external_url: None,
             clock: Arc::new(SystemClock),
             history: HistoryLimits::default(),
+            security: Security::default(),
         }
     }
 

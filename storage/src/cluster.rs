@@ -97,6 +97,12 @@ impl Cluster {
         self.claims.get(claim)
     }
 
+    /// The holder of each claim that starts with `prefix`.
+    pub fn claimants(&self, prefix: SmolStr) -> impl Iterator<Item = &Arc<Object>> {
+        let claims = self.claims.range(prefix.clone()..);
+        claims.take_while(move |(claim, _)| claim.starts_with(&*prefix)).map(|(_, holder)| holder)
+    }
+
     /// Every object that names this UID as an owner, rightly or not, oldest first.
     pub fn referrers(&self, uid: &SmolStr) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         self.dependents.range((uid.clone(), 0)..=(uid.clone(), u64::MAX)).map(|(_, object)| object)

@@ -21,6 +21,7 @@ mod workloads;
 
 use std::cmp::Reverse;
 
+pub use access::review::token_request;
 pub use access::signing_request::set_requester;
 pub use admission::admit;
 pub use cluster::priority_class::SYSTEM_CLASSES as SYSTEM_PRIORITY_CLASSES;
@@ -28,10 +29,12 @@ use insula_apis::Kind;
 pub use lookup::Lookup;
 
 /// The order of discovery, in which clients resolve a name that several groups have.
-const GROUPS: [&str; 14] = [
+const GROUPS: [&str; 16] = [
     "",
     "apps",
     "events.k8s.io",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
     "autoscaling",
     "batch",
     "certificates.k8s.io",

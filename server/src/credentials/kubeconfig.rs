@@ -8,13 +8,12 @@ use insula_apis::codec::yaml;
 use insula_apis::json::Json;
 use serde_json::{Value, json};
 
-use super::{Credentials, write_private_file};
+use super::{ADMIN, Credentials, SHARD_ADMIN, write_private_file};
 use crate::StartError;
-use crate::identity::{ADMIN, SHARD_ADMIN};
 
 impl Credentials {
     pub fn kubeconfig(&self, url: &str) -> Value {
-        let authority = STANDARD.encode(&self.authority.certificate);
+        let authority = STANDARD.encode(&self.trust_bundle);
         let cluster = |name: &str, path: &str| json!({"name": name, "cluster": {"server": format!("{url}{path}"), "certificate-authority-data": authority}});
         let user = |user: &str, token: &str| json!({"name": user, "user": {"token": token}});
         let context = |name: &str, cluster: &str, user: &str| json!({"name": name, "context": {"cluster": cluster, "user": user}});

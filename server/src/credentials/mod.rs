@@ -2,19 +2,32 @@
 
 mod authority;
 mod kubeconfig;
+mod tls;
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use insula_identity::TokenIssuer;
+use rcgen::KeyPair;
 
 pub use self::authority::Authority;
+pub use self::tls::{Source, Tls};
 use crate::StartError;
+
+pub const ADMIN: &str = "kcp-admin";
+pub const SHARD_ADMIN: &str = "shard-admin";
+
+const SIGNING_KEY: &str = "service-account.key";
 
 pub struct Credentials {
     pub authority: Authority,
+    /// What clients have to trust, as PEM.
+    pub trust_bundle: String,
+    pub tokens: Arc<TokenIssuer>,
     pub admin_token: String,
     pub shard_admin_token: String,
 }
@@ -25,8 +38,18 @@ impl Credentials {
         let token = || Ok(URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()) + "\n");
         let key = kept(folder, "ca.key", Authority::new_key)?;
         let certificate = kept(folder, "ca.crt", || Authority::new_certificate(&key))?;
+        let signing_key = kept(folder, SIGNING_KEY, Authority::new_key)?;
+        let tokens = KeyPair::from_pem(&signing_key)
+            .ok()
+            .and_then(|key| TokenIssuer::new(key.serialized_der(), key.public_key_raw()));
+        let tokens = tokens.ok_or_else(|| StartError::File {
+            path: folder.unwrap_or(Path::new("")).join(SIGNING_KEY),
+            error: io::Error::other("it holds no P-256 key in PKCS #8 PEM"),
+        })?;
         Ok(Self {
-            authority: Authority { key, certificate },
+            tokens: Arc::new(tokens),
+            trust_bundle: certificate,
+            authority: Authority { key },
             admin_token: kept(folder, "admin.token", token)?.trim().into(),
             shard_admin_token: kept(folder, "shard-admin.token", token)?.trim().into(),
         })
@@ -51,6 +74,18 @@ fn kept(
         read => read,
     }
     .map_err(|error| StartError::File { path, error })
+}
+
+/// Reads and parses a file that the operator named. A byte order mark is not part of it.
+pub fn read_file<T, E: ToString>(
+    path: &Path,
+    parse: impl FnOnce(&[u8]) -> Result<T, E>,
+) -> Result<T, StartError> {
+    let parsed = fs::read(path).and_then(|bytes| {
+        let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        parse(content).map_err(|why| io::Error::other(why.to_string()))
+    });
+    parsed.map_err(|error| StartError::File { path: path.into(), error })
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {

@@ -9,15 +9,15 @@ use axum::handler::Handler;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::App;
 use super::escape::Escaping;
+use super::{App, Connection};
+use crate::credentials::Tls;
 
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ pub struct Listener {
 
 struct Shared {
     app: Arc<App>,
-    tls: TlsAcceptor,
+    tls: Tls,
     tasks: TaskTracker,
     draining: CancellationToken,
     aborted: CancellationToken,
@@ -47,11 +47,11 @@ impl Listener {
         socket.listen(BACKLOG)
     }
 
-    pub fn serve(socket: TcpListener, tls: Arc<ServerConfig>, app: App) -> Self {
+    pub fn serve(socket: TcpListener, tls: Tls, app: App) -> Self {
         let aborted = CancellationToken::new();
         let shared = Arc::new(Shared {
             app: Arc::new(app),
-            tls: tls.into(),
+            tls,
             tasks: TaskTracker::new(),
             draining: aborted.child_token(),
             aborted: aborted.clone(),
@@ -95,11 +95,13 @@ impl Shared {
         // Tokens of its own keep connections from contending for one lock each time they wake.
         let (draining, aborted) = (self.draining.child_token(), self.aborted.child_token());
         let _ = stream.set_nodelay(true);
-        let handshake =
-            draining.run_until_cancelled(timeout(HANDSHAKE_TIME, self.tls.accept(stream)));
+        let accepting = TlsAcceptor::from(self.tls.config.clone()).accept(stream);
+        let handshake = draining.run_until_cancelled(timeout(HANDSHAKE_TIME, accepting));
         let Some(Ok(Ok(stream))) = handshake.await else { return };
 
-        let service = TowerToHyperService::new(App::handle.with_state(self.app.clone()));
+        let identity = self.tls.identify(stream.get_ref().1).map(Arc::new);
+        let shared = Arc::new(Connection { app: self.app.clone(), identity });
+        let service = TowerToHyperService::new(App::handle.with_state(shared));
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http2().max_concurrent_streams(STREAMS_PER_CONNECTION);
         let mut connection =

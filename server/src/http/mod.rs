@@ -4,7 +4,9 @@ mod accept;
 mod body;
 mod documents;
 mod drain;
+mod entrance;
 mod escape;
+mod intent;
 mod list;
 mod listener;
 mod path;
@@ -18,18 +20,19 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderName, StatusCode, header};
+use axum::http::{HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
-use insula_apis::cluster::ClusterRef;
 use insula_apis::{ApiError, ClusterId, User};
-use insula_storage::Cluster;
+use insula_identity::{Authenticator, Identity};
+use insula_storage::{Cluster, Snapshot};
 
 use self::documents::Documents;
+use self::entrance::Pass;
+use self::intent::Intent;
 pub use self::listener::Listener;
 use self::path::{Route, Target};
 use self::query::Query;
-use crate::identity::{Authenticator, require_privilege};
-use crate::verbs::{Api, find_cluster};
+use crate::verbs::Api;
 
 pub struct App {
     api: Arc<Api>,
@@ -37,9 +40,17 @@ pub struct App {
     documents: Documents,
 }
 
+/// What the requests on one connection share.
+struct Connection {
+    app: Arc<App>,
+    /// From the client's certificate.
+    identity: Option<Arc<Identity>>,
+}
+
 /// An authorized request, without its body.
 struct Exchange<'a> {
     api: &'a Arc<Api>,
+    authenticator: &'a Authenticator,
     head: &'a Parts,
     query: Query<'a>,
     user: &'a User,
@@ -58,56 +69,60 @@ impl App {
         Self { api, authenticator, documents: Documents::default() }
     }
 
-    async fn handle(State(app): State<Arc<Self>>, request: Request) -> Response {
-        let (request, mut warnings) = (drain::unread_body(request), Vec::new());
-        let mut response =
-            app.serve(request, &mut warnings).await.unwrap_or_else(|error| reply::failure(&error));
+    async fn handle(State(connection): State<Arc<Connection>>, request: Request) -> Response {
+        let mut warnings = Vec::new();
+        let served =
+            connection.app.serve(&connection, drain::unread_body(request), &mut warnings).await;
+        let mut response = served.unwrap_or_else(|error| reply::failure(&error));
         reply::add_warnings(&mut response, &warnings);
         response
     }
 
     async fn serve(
         &self,
+        connection: &Connection,
         request: Request,
         warnings: &mut Vec<String>,
     ) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
-        let Target { cluster, route } = Target::parse(&path);
-        if let Route::Health { readiness } = route {
+        let target = Target::parse(&path);
+        if let Route::Health { readiness } = target.route {
             return Ok(self.health(readiness));
         }
-        let user = self.authenticator.authenticate(header_text(&head, header::AUTHORIZATION))?;
-        refuse_impersonation(&head)?;
-        let (cluster, view) = match (cluster, &route) {
-            (None, Route::Version) => (None, Arc::default()),
-            (cluster, _) => self.enter(cluster.unwrap_or("system:admin"), user).await?,
-        };
         let query = Query::parse(head.uri.query().unwrap_or_default());
-        let exchange = Exchange { api: &self.api, head: &head, query, user, cluster, warnings };
-        match route {
+        let intent = Intent::of(&head.method, &target, &query);
+        let (state, action) = (self.api.store.snapshot(), intent.action());
+        let identity = self.authenticate(connection, &head, &state).await?;
+        let pass = Pass::obtain(identity, &head, &target, &action, &state)?;
+        pass.authorize(&action, &state, |_| {})?;
+        let view = self.view(pass.cluster, state).await?;
+        let exchange = Exchange {
+            api: &self.api,
+            authenticator: &self.authenticator,
+            head: &head,
+            query,
+            user: pass.user(),
+            cluster: pass.cluster,
+            warnings,
+        };
+        match target.route {
             Route::Resource(path) => exchange.serve_resource(path, view, body).await,
             route => self.documents.serve(&exchange, route, &view).await,
         }
     }
 
-    async fn enter(
+    /// `system:admin` is made when it is first entered.
+    async fn view(
         &self,
-        reference: &str,
-        user: &User,
-    ) -> Result<(Option<ClusterId>, Arc<Cluster>), ApiError> {
-        let ClusterRef::Path(path) = ClusterRef::parse(reference)? else {
-            require_privilege(user, "all workspaces at once")?;
-            return Ok((None, Arc::default()));
-        };
-        if path.starts_with("system:") {
-            require_privilege(user, &format!("{path}, nor any URL outside /clusters/<workspace>"))?;
-            if path == ClusterId::SYSTEM_ADMIN.as_str() {
-                self.api.ensure_cluster(ClusterId::SYSTEM_ADMIN).await?;
-            }
+        cluster: Option<ClusterId>,
+        mut state: Arc<Snapshot>,
+    ) -> Result<Arc<Cluster>, ApiError> {
+        if cluster == Some(ClusterId::SYSTEM_ADMIN) {
+            self.api.ensure_cluster(ClusterId::SYSTEM_ADMIN).await?;
+            state = self.api.store.snapshot();
         }
-        let state = self.api.store.snapshot();
-        find_cluster(&state, path).map(|(id, view)| (Some(id), view.clone()))
+        Ok(cluster.and_then(|id| state.cluster(id).cloned()).unwrap_or_default())
     }
 
     fn health(&self, readiness: bool) -> Response {
@@ -117,15 +132,4 @@ impl App {
                 .into_response(),
         }
     }
-}
-
-/// Ignoring these headers would run a request with more rights than its sender meant it to have.
-fn refuse_impersonation(head: &Parts) -> Result<(), ApiError> {
-    if head.headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
-        return Err(ApiError::new(
-            insula_apis::Reason::Forbidden,
-            "this server does not support impersonation",
-        ));
-    }
-    Ok(())
 }

@@ -4,6 +4,8 @@
 pub struct Target<'a> {
     /// What follows `/clusters/`, if the path starts so.
     pub cluster: Option<&'a str>,
+    /// The path within the workspace.
+    pub local: &'a str,
     pub route: Route<'a>,
 }
 
@@ -45,11 +47,13 @@ impl<'a> Target<'a> {
         let given = path.trim_matches('/').split_terminator('/');
         let count = segments.iter_mut().zip(given).map(|(slot, segment)| *slot = segment).count();
         match &segments[..count] {
-            all if all.contains(&"") => Self { cluster: None, route: Route::Unknown },
+            all if all.contains(&"") => Self { cluster: None, local: path, route: Route::Unknown },
             ["clusters", cluster, rest @ ..] => {
-                Self { cluster: Some(cluster), route: Route::parse(rest) }
+                let local = &path.trim_start_matches('/')["clusters/".len() + cluster.len()..];
+                let local = if local.is_empty() { "/" } else { local };
+                Self { cluster: Some(cluster), local, route: Route::parse(rest) }
             }
-            all => Self { cluster: None, route: Route::parse(all) },
+            all => Self { cluster: None, local: path, route: Route::parse(all) },
         }
     }
 }
@@ -125,7 +129,7 @@ mod tests {
         }
         assert_eq!(
             Target::parse("/clusters/root:a/"),
-            Target { cluster: Some("root:a"), route: Route::Index }
+            Target { cluster: Some("root:a"), local: "/", route: Route::Index }
         );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::http::{Method, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::Response;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Kind, Reason, name};
@@ -12,8 +12,9 @@ use serde_json::json;
 use super::accept::{Form, Syntax, negotiate};
 use super::path::ResourcePath;
 use super::render::Renderer;
-use super::{Exchange, body, header_text, reply};
+use super::{Exchange, body, header_text, intent, reply};
 use crate::catalog::{Catalog, Endpoint};
+use crate::reviews;
 use crate::verbs::{
     Attempt, Body, Call, Edit, Effect, FieldValidation, Filter, WriteOptions, Written,
     no_such_resource, scale_kind,
@@ -51,22 +52,6 @@ fn verbs_at(kind: &Kind, path: &ResourcePath) -> Result<&'static [&'static str],
 }
 
 impl Exchange<'_> {
-    fn verb(&self, path: &ResourcePath) -> &'static str {
-        match (&self.head.method, !path.name.is_empty()) {
-            (&Method::GET, _) if path.watch => "watch",
-            _ if path.watch => "",
-            (&Method::GET, false) if self.query.flag("watch") => "watch",
-            (&Method::GET, false) => "list",
-            (&Method::GET, true) => "get",
-            (&Method::POST, is_named) if is_named != path.subresource.is_empty() => "create",
-            (&Method::PUT, true) => "update",
-            (&Method::PATCH, true) => "patch",
-            (&Method::DELETE, true) => "delete",
-            (&Method::DELETE, false) => "deletecollection",
-            _ => "",
-        }
-    }
-
     fn endpoint(
         &self,
         path: &ResourcePath,
@@ -111,7 +96,7 @@ impl Exchange<'_> {
         view: Arc<Cluster>,
         body: axum::body::Body,
     ) -> Result<Response, ApiError> {
-        let verb = self.verb(&path);
+        let verb = intent::verb(&self.head.method, &path, &self.query).unwrap_or_default();
         let endpoint = self.endpoint(&path, verb, &view)?;
         if !verbs_at(&endpoint.kind, &path)?.contains(&verb) {
             return Err(method_not_allowed(""));
@@ -218,6 +203,15 @@ impl Exchange<'_> {
             validation: asked.validation,
         };
 
+        if reviews::is_question(call) {
+            let answering =
+                reviews::answer(self.api, self.authenticator, call, options, &body, self.warnings);
+            return Ok(reply::value(
+                StatusCode::CREATED,
+                &Box::pin(answering).await?,
+                presentation.0,
+            ));
+        }
         let is_request =
             edit.is_none() && (kind.conduct.create_only || !call.subresource.is_empty());
         let plan = |attempt: &mut Attempt, call: &Call| match edit {

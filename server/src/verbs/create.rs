@@ -15,7 +15,7 @@ const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 const GENERATED_LETTERS: usize = 5;
 const LONGEST_GENERATED_NAME: usize = 63;
 
-fn new_uid() -> String {
+pub fn new_uid() -> String {
     let uid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
     uid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
@@ -90,6 +90,7 @@ impl Attempt<'_> {
         kind.prepare_create(&mut object, &new_uid(), &write);
         let warnings = kind.validate(&object, &write)?;
         self.warnings.extend(warnings);
+        self.permit_content(kind, &object, None)?;
         let has_version = !matches!(object.at("metadata.resourceVersion").text(), "" | "0");
         if has_version && !self.options.dry_run {
             return Err(ApiError::unclassified(

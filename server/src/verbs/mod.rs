@@ -10,6 +10,7 @@ mod delete;
 mod filter;
 mod lifecycle;
 mod list;
+mod permit;
 mod pod;
 mod scale;
 mod update;
@@ -20,9 +21,11 @@ use std::sync::Arc;
 
 use insula_apis::time::Clock;
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
+use insula_identity::TokenIssuer;
 use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
 
 pub use self::attempt::{Attempt, Effect, Plan};
+pub use self::create::new_uid;
 pub use self::decode::{Body, Encoding, FieldValidation};
 pub use self::filter::Filter;
 pub use self::lifecycle::guards;
@@ -41,11 +44,18 @@ pub struct Api {
     pub clock: Arc<dyn Clock>,
     pub url: String,
     pub root_ca: Arc<str>,
+    pub tokens: Arc<TokenIssuer>,
     turnstiles: Turnstiles,
 }
 
 impl Api {
-    pub fn new(store: Store, clock: Arc<dyn Clock>, url: &str, root_ca: &str) -> Self {
+    pub fn new(
+        store: Store,
+        clock: Arc<dyn Clock>,
+        url: &str,
+        root_ca: &str,
+        tokens: Arc<TokenIssuer>,
+    ) -> Self {
         Self {
             dispatcher: Dispatcher::subscribe(&store),
             store: Arc::new(store),
@@ -53,6 +63,7 @@ impl Api {
             clock,
             url: url.into(),
             root_ca: root_ca.into(),
+            tokens,
             turnstiles: Turnstiles::default(),
         }
     }

@@ -109,6 +109,7 @@ impl Attempt<'_> {
             );
             return Err(ApiError::conflict(&kind.resource, call.name, why));
         }
+        self.permit_create(call)?;
         object.remove_at("metadata.resourceVersion");
         self.create(&call.endpoint, object)
     }
@@ -204,6 +205,7 @@ impl Attempt<'_> {
         kind.prepare_update(&mut new, live, &write);
         let warnings = kind.validate(&new, &write)?;
         self.warnings.extend(warnings);
+        self.permit_content(kind, &new, Some(live))?;
         insula_merge::keep_times_if_unchanged(live, &mut new);
         if let Some(definition) = &endpoint.definition {
             self.require(Check::Unchanged(definition.clone()));

@@ -1,11 +1,15 @@
+use insula_apis::kind::Subresource;
+
 use crate::common::prelude::*;
 
 const ENFORCE_MOUNTABLE: &str = "kubernetes.io/enforce-mountable-secrets";
 
 pub fn kind() -> Kind {
-    builtin("v1", "ServiceAccount", "serviceaccounts", ServiceAccount)
+    let kind = builtin("v1", "ServiceAccount", "serviceaccounts", ServiceAccount)
         .short(&["sa"])
-        .conduct(|conduct| conduct.returns_deleted = true)
+        .conduct(|conduct| conduct.returns_deleted = true);
+    let body = Some(("authentication.k8s.io/v1", "TokenRequest"));
+    Kind { subresources: vec![Subresource { name: "token", verbs: &["create"], body }], ..kind }
 }
 
 struct ServiceAccount;

@@ -2,6 +2,7 @@
 
 mod client;
 mod kubeconfig;
+mod security;
 mod start;
 mod ws;
 
@@ -17,7 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(version)]
 enum Command {
     /// Runs the server, and prints `ready <url> <kubeconfig path>` once it can serve.
-    Start(start::Options),
+    Start(Box<start::Options>),
     /// Makes, enters and shows workspaces, through your kubeconfig.
     Ws(ws::Options),
 }
@@ -25,7 +26,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Start(options) => start::run(options).await,
+        Command::Start(options) => start::run(*options).await,
         Command::Ws(options) => ws::run(options).await,
     };
     outcome.map_or_else(

@@ -20,6 +20,8 @@ pub struct Options {
     /// Keeps no objects on disk.
     #[arg(long)]
     in_memory: bool,
+    #[command(flatten)]
+    security: crate::security::Options,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -32,7 +34,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     if let Some(url) = options.external_url {
         builder = builder.external_url(url);
     }
-    let server = builder.start().await?;
+    let server = options.security.apply(builder)?.start().await?;
     let kubeconfig = server.kubeconfig_path().context("the server saved no kubeconfig")?;
     writeln!(std::io::stdout(), "ready {} {}", server.url(), kubeconfig.display())?;
     tracing::info!(address = %server.address(), objects = server.statistics().store.objects, "serving");

@@ -1,3 +1,4 @@
+use insula_access::REQUIRED_GROUPS_ANNOTATION;
 use insula_apis::cluster::{CONTENT_FINALIZER, LOGICAL_CLUSTER_NAME, PATH_ANNOTATION};
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
@@ -21,6 +22,7 @@ pub struct LogicalCluster;
 pub struct Identity {
     pub path: String,
     pub type_name: String,
+    pub required_groups: Option<String>,
 }
 
 impl Identity {
@@ -29,7 +31,11 @@ impl Identity {
             let annotations = cluster.value()["metadata"]["annotations"].take();
             let type_name =
                 annotations[TYPE_ANNOTATION].text().rsplit(':').next().unwrap_or_default();
-            Self { path: annotations[PATH_ANNOTATION].text().into(), type_name: type_name.into() }
+            Self {
+                path: annotations[PATH_ANNOTATION].text().into(),
+                type_name: type_name.into(),
+                required_groups: annotations[REQUIRED_GROUPS_ANNOTATION].as_str().map(String::from),
+            }
         }))
     }
 }
@@ -54,6 +60,9 @@ pub fn found(
     if let Some(owner) = owner {
         annotations[OWNER_ANNOTATION] = owner.into();
     }
+    if let Some(groups) = &identity.required_groups {
+        annotations[REQUIRED_GROUPS_ANNOTATION] = groups.as_str().into();
+    }
     let metadata = json!({"name": LOGICAL_CLUSTER_NAME, "annotations": annotations, "finalizers": [CONTENT_FINALIZER]});
     let cluster = json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "LogicalCluster", "metadata": metadata, "spec": spec});
     let plan = attempt.seed(id, cluster)?;
@@ -71,7 +80,7 @@ pub fn found_parentless(attempt: &mut Attempt, id: ClusterId) -> Result<Plan, Ap
     found(
         attempt,
         id,
-        &Identity { path: id.to_string(), type_name: "root".into() },
+        &Identity { path: id.to_string(), type_name: "root".into(), required_groups: None },
         json!({}),
         None,
     )
@@ -109,6 +118,28 @@ pub fn keep_servers_metadata(
     }
 }
 
+/// Only operators say which groups a workspace requires. Another's write keeps what is there.
+pub fn keep_required_groups(
+    attempt: &Attempt,
+    object: &mut Value,
+    current: &Value,
+) -> Result<(), String> {
+    let annotations = object.slot("metadata.annotations").make_object();
+    match annotations.get(REQUIRED_GROUPS_ANNOTATION) {
+        _ if attempt.rights().is_operator() => {}
+        Some(written) if written != current => {
+            return Err(format!(
+                "only the server's operators may set {REQUIRED_GROUPS_ANNOTATION}"
+            ));
+        }
+        None if !current.is_null() => {
+            drop(annotations.insert(REQUIRED_GROUPS_ANNOTATION.into(), current.clone()))
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
 fn refuse(why: &str) -> Outcome {
     Err(ApiError::forbidden(&Resource::LOGICAL_CLUSTERS, LOGICAL_CLUSTER_NAME, why))
 }
@@ -116,7 +147,7 @@ fn refuse(why: &str) -> Outcome {
 impl Lifecycle for LogicalCluster {
     fn admit(
         &self,
-        _: &mut Attempt,
+        attempt: &mut Attempt,
         _: &Kind,
         cluster: &mut Value,
         old: Option<&Value>,
@@ -126,6 +157,8 @@ impl Lifecycle for LogicalCluster {
             return refuse("spec is immutable");
         }
         let annotations = [PATH_ANNOTATION, TYPE_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
+        let required = &old.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION];
+        keep_required_groups(attempt, cluster, required).or_else(|why| refuse(&why))?;
         keep_servers_metadata(cluster, old, CONTENT_FINALIZER, &annotations);
         Ok(())
     }

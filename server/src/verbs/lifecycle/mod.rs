@@ -95,6 +95,7 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
 pub fn guards() -> Vec<Box<dyn Guard>> {
     vec![
         Box::new(insula_quota::QuotaGuard),
+        Box::new(insula_access::BindingIndex),
         Box::new(service::Addresses),
         Box::new(definition::Names),
     ]

@@ -1,12 +1,13 @@
+use insula_access::{REQUIRED_GROUPS_ANNOTATION, name_outside_home};
 use insula_apis::cluster::{CHILD_ANNOTATION, WORKSPACE_FINALIZER};
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ApiError, ClusterId, Kind, Resource};
+use insula_apis::{ApiError, ClusterId, Kind, Resource, User};
 use serde_json::{Value, json};
 
 use super::logical_cluster::{
-    Identity, OWNER_ANNOTATION, SHARD_ANNOTATION, found, keep_servers_metadata, set_phase,
-    set_ready,
+    Identity, OWNER_ANNOTATION, SHARD_ANNOTATION, found, keep_required_groups,
+    keep_servers_metadata, set_phase, set_ready,
 };
 use super::{Attempt, Lifecycle, Outcome, add_finalizer};
 
@@ -74,6 +75,18 @@ fn admit_new(workspace: &mut Value, parent: &Identity) -> Result<(), String> {
     Ok(())
 }
 
+/// A service account is bound by its full name, or its namesake in the new workspace would be.
+fn admin_binding(creator: &User) -> Value {
+    let name = name_outside_home(creator).unwrap_or_else(|| creator.name.to_string());
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "workspace-admin"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "User", "name": name}],
+    })
+}
+
 impl Lifecycle for Workspace {
     fn admit(
         &self,
@@ -88,11 +101,17 @@ impl Lifecycle for Workspace {
             WORKSPACE_FINALIZER,
             &ANNOTATIONS,
         );
-        match old {
-            Some(old) => keep_spec(workspace, old),
-            None => admit_new(workspace, parent(attempt)?),
-        }
-        .map_err(|why| {
+        let (outcome, required) = match old {
+            Some(old) => (
+                keep_spec(workspace, old),
+                old.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION].clone(),
+            ),
+            None => {
+                let parent = parent(attempt)?;
+                (admit_new(workspace, parent), parent.required_groups.clone().into())
+            }
+        };
+        outcome.and_then(|()| keep_required_groups(attempt, workspace, &required)).map_err(|why| {
             ApiError::forbidden(&Resource::WORKSPACES, workspace.at("metadata.name").text(), why)
         })
     }
@@ -119,9 +138,11 @@ impl Lifecycle for Workspace {
         let (meta, spec, user) = (&workspace["metadata"], &workspace["spec"], attempt.options.user);
         let id = ClusterId::parse(spec["cluster"].text())
             .ok_or_else(|| ApiError::internal("no cluster id"))?;
+        let required = meta["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str().map(String::from);
         let identity = Identity {
             path: spec["URL"].text().trim_start_matches("/clusters/").into(),
             type_name: spec.at("type.name").text().into(),
+            required_groups: required.or(self::parent(attempt)?.required_groups.clone()),
         };
         let origin = json!({
             "owner": {
@@ -133,8 +154,12 @@ impl Lifecycle for Workspace {
             },
             "createdBy": {"username": user.name, "groups": user.groups},
         });
-        found(attempt, id, &identity, origin, meta["annotations"][OWNER_ANNOTATION].as_str())
-            .map(drop)
+        let owner = meta["annotations"][OWNER_ANNOTATION].as_str();
+        found(attempt, id, &identity, origin, owner)?;
+        if owner.is_some() {
+            attempt.seed(id, admin_binding(user))?;
+        }
+        Ok(())
     }
 
     fn mark_deleted(&self, workspace: &mut Value, _: Option<i64>, now: Timestamp) {

@@ -1,0 +1,176 @@
+//! Authenticates a request, and lets it into its workspace.
+
+use std::sync::Arc;
+
+use axum::http::header;
+use axum::http::request::Parts;
+use insula_access::{Action, Grant, Rights, impersonate};
+use insula_apis::cluster::ClusterRef;
+use insula_apis::time::Timestamp;
+use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
+use insula_apis::{ApiError, ClusterId, Reason, User};
+use insula_identity::{AUDIENCE, Identity};
+use insula_storage::Snapshot;
+use smol_str::SmolStr;
+
+use super::path::{Route, Target};
+use super::{App, Connection, header_text};
+use crate::verbs::find_cluster;
+
+/// Proof that a request has come through the gate of its workspace.
+#[derive(Clone)]
+pub struct Pass {
+    pub identity: Arc<Identity>,
+    /// As the headers name it, and as it was admitted.
+    impersonated: Option<Arc<(User, User)>>,
+    /// Absent in a wildcard request, and in one for the server's version.
+    pub cluster: Option<ClusterId>,
+    /// Whose bindings decide.
+    pub authority: ClusterId,
+}
+
+impl App {
+    /// A certificate outranks a token, as upstream.
+    pub(super) async fn authenticate(
+        &self,
+        connection: &Connection,
+        head: &Parts,
+        state: &Snapshot,
+    ) -> Result<Arc<Identity>, ApiError> {
+        let now = self.api.clock.now();
+        if let Some(identity) = connection.identity.as_ref().filter(|it| it.holds(state, now)) {
+            return Ok(identity.clone());
+        }
+        let credentials =
+            header_text(head, header::AUTHORIZATION).and_then(|it| it.split_once(' '));
+        let identity = match credentials {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                self.authenticator.identify(token.trim(), state, now).await
+            }
+            _ => None,
+        };
+        identity
+            .filter(|identity| identity.is_meant_for(AUDIENCE))
+            .ok_or_else(|| ApiError::new(Reason::Unauthorized, "Unauthorized"))
+    }
+}
+
+/// Only those who may enter every workspace learn that one is absent.
+fn denied(user: &User, action: &Action) -> ApiError {
+    action.refusal(user, "access denied")
+}
+
+fn enter<'a>(
+    user: &'a User,
+    state: &'a Snapshot,
+    cluster: ClusterId,
+    action: &Action,
+) -> Result<Rights<'a>, ApiError> {
+    let rights = Rights::of(user, state, cluster);
+    match rights.may_enter() {
+        true => Ok(rights),
+        false if cluster.is_system() => Err(action.refusal(
+            user,
+            &format!("only {PRIVILEGED_GROUP} may go outside /clusters/<workspace>"),
+        )),
+        false => Err(denied(user, action)),
+    }
+}
+
+impl Pass {
+    pub fn obtain(
+        identity: Arc<Identity>,
+        head: &Parts,
+        target: &Target,
+        action: &Action,
+        state: &Snapshot,
+    ) -> Result<Self, ApiError> {
+        let user = &identity.user;
+        let (cluster, authority) = match target.cluster.map(ClusterRef::parse).transpose()? {
+            None => match (user.home(), target.route) {
+                (Some(home), _) => (Some(home), home),
+                (None, Route::Version) => (None, ClusterId::ROOT),
+                (None, _) => (Some(ClusterId::SYSTEM_ADMIN), ClusterId::SYSTEM_ADMIN),
+            },
+            Some(ClusterRef::Wildcard) => (None, ClusterId::SYSTEM_ADMIN),
+            Some(ClusterRef::Path("system:admin")) => {
+                (Some(ClusterId::SYSTEM_ADMIN), ClusterId::SYSTEM_ADMIN)
+            }
+            Some(ClusterRef::Path(path)) => match find_cluster(state, path) {
+                Ok((id, _)) => (Some(id), id),
+                Err(absent) if user.is_privileged() || user.is_in(ADMIN_GROUP) => {
+                    return Err(absent);
+                }
+                Err(_) => return Err(denied(user, action)),
+            },
+        };
+        let wanted = wanted_user(head)?;
+        let admitted = admit(user, wanted.as_ref(), state, authority, action)?;
+        Ok(Self { impersonated: wanted.zip(admitted).map(Arc::new), identity, cluster, authority })
+    }
+
+    pub fn user(&self) -> &User {
+        self.impersonated().unwrap_or(&self.identity.user)
+    }
+
+    pub fn impersonated(&self) -> Option<&User> {
+        self.impersonated.as_deref().map(|(_, admitted)| admitted)
+    }
+
+    /// Shows `granted` why the action is allowed.
+    pub fn authorize(
+        &self,
+        action: &Action,
+        state: &Snapshot,
+        granted: impl FnOnce(Grant),
+    ) -> Result<(), ApiError> {
+        Rights::of(self.user(), state, self.authority).require(action).map(granted)
+    }
+
+    /// Whether the same request would be allowed now.
+    pub fn still_allows(&self, action: &Action, state: &Snapshot, now: Timestamp) -> bool {
+        let wanted = self.impersonated.as_deref().map(|(wanted, _)| wanted);
+        self.identity.holds(state, now)
+            && admit(&self.identity.user, wanted, state, self.authority, action).is_ok()
+            && self.authorize(action, state, |_| {}).is_ok()
+    }
+}
+
+/// Takes the user through the gate, and then whom it wants to be. Returns the latter, completed.
+fn admit(
+    user: &User,
+    wanted: Option<&User>,
+    state: &Snapshot,
+    cluster: ClusterId,
+    action: &Action,
+) -> Result<Option<User>, ApiError> {
+    let rights = enter(user, state, cluster, action)?;
+    let Some(wanted) = wanted else { return Ok(None) };
+    let admitted = impersonate(&rights, wanted.clone(), cluster)?;
+    enter(&admitted, state, cluster, action)?;
+    Ok(Some(admitted))
+}
+
+/// Reads the `Impersonate-*` headers.
+fn wanted_user(head: &Parts) -> Result<Option<User>, ApiError> {
+    let mut wanted = None::<User>;
+    for (name, value) in &head.headers {
+        let Some(part) = name.as_str().strip_prefix("impersonate-") else { continue };
+        let user = wanted.get_or_insert_default();
+        let value = SmolStr::new(String::from_utf8_lossy(value.as_bytes()));
+        match (part, part.strip_prefix("extra-")) {
+            ("user", _) => user.name = value,
+            ("uid", _) => user.uid = value,
+            ("group", _) => user.groups.to_mut().push(value),
+            (_, Some(key)) => {
+                let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
+                user.extra.entry(key.into()).or_default().push(value);
+            }
+            _ => return Err(ApiError::bad_request(format_args!("the header {name} is unknown"))),
+        }
+    }
+    if wanted.as_ref().is_some_and(|user| user.name.is_empty()) {
+        return Err(ApiError::bad_request("requested impersonation without impersonating a user"));
+    }
+    Ok(wanted)
+}

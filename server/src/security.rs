@@ -1,0 +1,108 @@
+//! The settings that say who can reach the server, and how they prove who they are.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use insula_apis::User;
+use insula_apis::time::Clock;
+use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
+use insula_identity::{Authenticator, Oidc, OidcSettings, read_token_file};
+
+use crate::credentials::{ADMIN, Credentials, SHARD_ADMIN, Source, Tls, read_file};
+use crate::{Builder, StartError};
+
+#[derive(Default)]
+pub struct Security {
+    tokens: Vec<(String, User)>,
+    token_file: Option<PathBuf>,
+    client_ca_file: Option<PathBuf>,
+    oidc: Option<OidcSettings>,
+    certificate_files: Option<(PathBuf, PathBuf)>,
+    host_names: Vec<String>,
+}
+
+impl Builder {
+    /// Accepts a bearer token as proof of being this user.
+    pub fn token(mut self, token: impl Into<String>, user: User) -> Self {
+        self.security.tokens.push((token.into(), user));
+        self
+    }
+
+    /// Accepts the tokens in a file of lines `token,user,uid[,"group,..."]`.
+    pub fn token_auth_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.security.token_file = Some(path.into());
+        self
+    }
+
+    /// Accepts client certificates that the authorities in this PEM file have signed.
+    pub fn client_ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.security.client_ca_file = Some(path.into());
+        self
+    }
+
+    /// Accepts the ID tokens of an OpenID Connect provider.
+    pub fn oidc(mut self, settings: OidcSettings) -> Self {
+        self.security.oidc = Some(settings);
+        self
+    }
+
+    /// Serves with this PEM chain and key in place of the server's own, and follows their changes.
+    pub fn tls_files(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.security.certificate_files = Some((certificate.into(), key.into()));
+        self
+    }
+
+    /// Adds a host name or an address to the server's own certificate.
+    pub fn tls_name(mut self, name: impl Into<String>) -> Self {
+        self.security.host_names.push(name.into());
+        self
+    }
+}
+
+impl Security {
+    /// Also adds to `credentials` what clients need in order to trust an operator's certificate.
+    pub fn tls(
+        &self,
+        credentials: &mut Credentials,
+        mut hosts: Vec<String>,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Tls, StartError> {
+        hosts.extend(self.host_names.iter().cloned());
+        let source = match self.certificate_files.clone() {
+            None => Source::Issued(credentials.authority.clone(), hosts),
+            Some((certificate, key)) => {
+                credentials.trust_bundle += &read_file(&certificate, last_certificate)?;
+                Source::Files { certificate, key }
+            }
+        };
+        Tls::new(source, self.client_ca_file.as_ref(), clock)
+    }
+
+    pub fn authenticator(self, credentials: &Credentials) -> Result<Authenticator, StartError> {
+        let mut tokens = self.tokens;
+        if let Some(path) = &self.token_file {
+            let text = |bytes: &[u8]| {
+                read_token_file(str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?)
+            };
+            tokens.extend(read_file(path, text)?);
+        }
+        tokens.extend([
+            (credentials.admin_token.clone(), User::authenticated(ADMIN, [ADMIN_GROUP])),
+            (
+                credentials.shard_admin_token.clone(),
+                User::authenticated(SHARD_ADMIN, [PRIVILEGED_GROUP]),
+            ),
+        ]);
+        let oidc = self.oidc.map(Oidc::new).transpose().map_err(StartError::Oidc)?;
+        Ok(Authenticator::new(tokens, credentials.tokens.clone(), oidc))
+    }
+}
+
+/// The top of a chain, without a private key that may share its file.
+fn last_certificate(pem: &[u8]) -> Result<String, &'static str> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let text = String::from_utf8_lossy(pem);
+    let last =
+        text.rfind("-----BEGIN CERTIFICATE-----").and_then(|start| text[start..].split_once(END));
+    last.map(|(block, _)| format!("{block}{END}\n")).ok_or("it holds no PEM certificate")
+}

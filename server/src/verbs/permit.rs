@@ -1,0 +1,53 @@
+//! The rights that a write needs because of what it contains.
+
+use insula_access::{Action, Rights};
+use insula_apis::json::Json;
+use insula_apis::{ApiError, Kind, Resource};
+use insula_storage::Key;
+use serde_json::Value;
+
+use super::{Attempt, Call};
+
+/// Deleting one of these also deletes what others have put into it.
+const CONTAINERS: [Resource; 3] = [Resource::NAMESPACES, Resource::WORKSPACES, Resource::CRDS];
+
+impl Attempt<'_> {
+    pub fn rights(&self) -> Rights<'_> {
+        Rights::of(self.options.user, &self.state, self.cluster)
+    }
+
+    /// An update or an apply of an absent object is a create.
+    pub(super) fn permit_create(&self, call: &Call) -> Result<(), ApiError> {
+        let action = Action::on("create", &call.endpoint.kind.resource, call.namespace, call.name);
+        self.rights().require(&action).map(drop)
+    }
+
+    /// Takes the object as it will be stored, after everything that may change it.
+    pub(super) fn permit_content(
+        &self,
+        kind: &Kind,
+        new: &Value,
+        old: Option<&Value>,
+    ) -> Result<(), ApiError> {
+        let rights = self.rights();
+        if rights.is_operator() {
+            return Ok(());
+        }
+        let meta = &new["metadata"];
+        let key = Key::new(&kind.resource, meta["namespace"].text(), meta["name"].text());
+        // An owner that is gone has the collector delete the object on the writer's behalf.
+        let changes_owners = match old {
+            Some(old) => old.at("metadata.ownerReferences") != &meta["ownerReferences"],
+            None => meta["ownerReferences"].count() > 0 && CONTAINERS.contains(&key.resource),
+        };
+        let namespace =
+            if key.resource == Resource::NAMESPACES { &key.name } else { &key.namespace };
+        if changes_owners
+            && !rights.allows(&Action::on("delete", &key.resource, namespace, &key.name))
+        {
+            let why = "cannot set an ownerRef on a resource you can't delete";
+            return Err(ApiError::forbidden(&key.resource, &key.name, why));
+        }
+        rights.check_grant(&key, new, old)
+    }
+}

@@ -43,7 +43,7 @@ fn authority_params() -> Result<CertificateParams, rcgen::Error> {
 
 impl Authority {
     pub fn new_key() -> Result<String, StartError> {
-        Ok(KeyPair::generate()?.serialize_pem())
+        Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem())
     }
 
     pub fn new_certificate(key: &str) -> Result<String, StartError> {
@@ -60,7 +60,7 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let chain = vec![params.signed_by(&key, &issuer)?.der().clone()];
         Ok((chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into()))
     }

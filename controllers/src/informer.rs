@@ -103,6 +103,18 @@ impl Sink for Feed {
     }
 }
 
+/// Reports one object again, whatever has changed.
+pub(crate) struct Reminder {
+    pub instance: Arc<Instance>,
+    pub object: Arc<Object>,
+}
+
+impl Sink for Reminder {
+    fn deliver(&self, _: &[Arc<Change>]) {
+        self.instance.receive([Event::Added(self.object.clone())].into_iter());
+    }
+}
+
 /// The existing objects that an informer has yet to report. It copies none of them.
 pub(crate) struct Listing {
     pub view: Arc<Cluster>,

@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
-use insula_storage::{Cluster, Key, Scope, Snapshot};
+use insula_storage::{Cluster, Key, Object, Scope, Sink, Snapshot, Usage};
 
-use crate::informer::{Feed, Listing};
+use crate::informer::{Feed, Listing, Reminder};
 use crate::instance::Instance;
 use crate::{Client, Event, Informer, Selection};
 
@@ -48,6 +48,23 @@ impl Workspace {
     /// The cluster of the Workspace object with this name, unless it is gone.
     pub fn child(&self, name: &str) -> Option<Self> {
         Self::new(self.view.child(name)?, self.state.clone(), self.instance.clone())
+    }
+
+    /// The totals of a child and of all below it. They are zero if there is no such child.
+    pub fn usage_of_child(&self, name: &str) -> Usage<'_> {
+        self.view.child(name).map(|id| self.state.subtree(id)).unwrap_or_default()
+    }
+
+    /// Reports a Workspace object as added: now, and again after changes in or below its cluster.
+    pub fn follow_child(&self, workspace: &Arc<Object>) -> Informer {
+        let reminder =
+            Arc::new(Reminder { instance: self.instance.clone(), object: workspace.clone() });
+        let dispatcher = &self.instance.shared.environment.dispatcher;
+        let child = self.view.child(&workspace.key().name);
+        let route = child.and_then(|id| dispatcher.watch_subtree(id, reminder.clone()).ok());
+        // This turn's view may be older than the route.
+        reminder.deliver(&[]);
+        Informer { _route: route }
     }
 
     /// Reports the selected objects to this controller, then every change to them: none is missed

@@ -11,6 +11,7 @@ use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
 use insula_controllers::{Activity, Runtime, SystemClock};
+use insula_quota::Capacity;
 use insula_storage::backend::{self, Memory, Sled};
 use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
 use tokio::net::TcpListener;
@@ -56,6 +57,7 @@ pub struct Builder {
     clock: Arc<dyn Clock>,
     history: HistoryLimits,
     pub(crate) security: Security,
+    capacity: Capacity,
 }
 
 /// A running server. Dropping it stops it abruptly; [`Server::stop`] drains it.
@@ -110,6 +112,12 @@ impl Builder {
         Self { history: limits, ..self }
     }
 
+    /// The most memory that stored objects may hold; each top-level workspace gets a third of it.
+    /// By default, half of the memory of the machine or of the process's control group.
+    pub fn max_store_bytes(self, bytes: u64) -> Self {
+        Self { capacity: Capacity::new(bytes), ..self }
+    }
+
     /// Starts on the current tokio runtime, and returns once the server can serve.
     pub async fn start(self) -> Result<Server, StartError> {
         let external_host = self.external_url.as_deref().map(host_of).transpose()?;
@@ -134,6 +142,7 @@ impl Builder {
             url,
             &credentials.trust_bundle,
             credentials.tokens.clone(),
+            settings.capacity,
         ));
         api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
         let kubeconfig = yaml::print(&credentials.kubeconfig(url));
@@ -164,7 +173,7 @@ impl Builder {
         };
         let options = StoreOptions {
             clock: self.clock.clone(),
-            guards: verbs::guards(),
+            guards: verbs::guards(self.capacity),
             history: self.history,
         };
         let store = Store::open(backend, options)?;
@@ -206,6 +215,7 @@ impl Server {
             clock: Arc::new(SystemClock),
             history: HistoryLimits::default(),
             security: Security::default(),
+            capacity: Capacity::of_this_machine(),
         }
     }
 

@@ -5,7 +5,8 @@ use imbl::OrdMap;
 use insula_apis::{ClusterId, Resource};
 use smol_str::SmolStr;
 
-use crate::{Entries, Key, Object};
+use crate::tally::Tally;
+use crate::{Entries, Key, Object, Place, Tag, Usage};
 
 /// One workspace's objects and the indexes derived from them, at one revision.
 ///
@@ -15,11 +16,11 @@ pub struct Cluster {
     objects: OrdMap<Key, Arc<Object>>,
     /// By owner's UID, then by the revision that created the dependent.
     dependents: OrdMap<(SmolStr, u64), Arc<Object>>,
-    /// By namespace, then resource.
-    counts: OrdMap<(SmolStr, SmolStr), i128>,
-    /// By namespace, then meter.
-    charges: OrdMap<(SmolStr, SmolStr), i128>,
     claims: OrdMap<SmolStr, Arc<Object>>,
+    /// By tag, then by the revision that created the object.
+    tags: OrdMap<(Tag, u64), Arc<Object>>,
+    pub(crate) tally: Tally,
+    pub(crate) place: Option<Place>,
 }
 
 /// Which of an owner's dependents are meant.
@@ -75,22 +76,24 @@ impl Cluster {
     }
 
     pub fn count(&self, resource: &Resource, namespace: &str) -> u64 {
-        let count = self.counts.get(&(namespace.into(), resource.name().clone()));
-        count.map_or(0, |count| *count as u64)
+        self.usage(namespace).count(resource)
     }
 
     /// The resources that have objects here, with their number.
     pub fn resources(&self, namespace: &str) -> impl Iterator<Item = (Resource, u64)> + use<'_> {
-        totals(&self.counts, namespace, "").map(|(name, count)| (name.into(), count as u64))
+        self.tally.counts(namespace).map(|(name, count)| (name.as_str().into(), count as u64))
     }
 
-    /// The sums of the meters whose names start with `prefix`.
-    pub fn charges<'a>(
-        &'a self,
-        namespace: &str,
-        prefix: &str,
-    ) -> impl Iterator<Item = (&'a str, i128)> + use<'a> {
-        totals(&self.charges, namespace, prefix)
+    pub fn usage<'a>(&'a self, namespace: &'a str) -> Usage<'a> {
+        Usage { tallies: [Some(&self.tally), None], namespace }
+    }
+
+    /// The objects that have this tag, oldest first.
+    pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        // Most clusters have no tags, and every commit asks.
+        let found =
+            (!self.tags.is_empty()).then(|| self.tags.range((tag.clone(), 0)..=(tag, u64::MAX)));
+        found.into_iter().flatten().map(|(_, object)| object)
     }
 
     pub fn claimant(&self, claim: &str) -> Option<&Arc<Object>> {
@@ -128,7 +131,7 @@ impl Cluster {
     }
 
     pub(crate) fn index_entries(&self) -> usize {
-        self.dependents.len() + self.counts.len() + self.charges.len() + self.claims.len()
+        self.dependents.len() + self.claims.len() + self.tags.len() + self.tally.index_entries()
     }
 
     /// Stores `after` under `key`, or removes what is there. Returns what was there. Outside the
@@ -138,8 +141,7 @@ impl Cluster {
             Some(after) => self.objects.insert(key.clone(), after.clone()),
             None => self.objects.remove(key),
         };
-        let growth = i128::from(after.is_some()) - i128::from(before.is_some());
-        add(&mut self.counts, &key.namespace, key.resource.name(), growth);
+        self.tally.record(&key.namespace, before.as_deref(), after.map(Arc::as_ref));
         if let Some(before) = &before {
             self.unindex(before);
         }
@@ -157,8 +159,8 @@ impl Cluster {
         for claim in &entries.claims {
             self.claims.insert(claim.clone(), object.clone());
         }
-        for (meter, amount) in &entries.charges {
-            add(&mut self.charges, &object.key().namespace, meter, *amount);
+        for tag in &entries.tags {
+            self.tags.insert((tag.clone(), object.created().0), object.clone());
         }
     }
 
@@ -170,40 +172,8 @@ impl Cluster {
         for claim in &entries.claims {
             self.claims.remove(claim);
         }
-        for (meter, amount) in &entries.charges {
-            add(&mut self.charges, &object.key().namespace, meter, -amount);
-        }
-    }
-}
-
-type Totals = OrdMap<(SmolStr, SmolStr), i128>;
-
-fn totals<'a>(
-    totals: &'a Totals,
-    namespace: &str,
-    prefix: &str,
-) -> impl Iterator<Item = (&'a str, i128)> + use<'a> {
-    let start = (SmolStr::new(namespace), SmolStr::new(prefix));
-    totals
-        .range(start.clone()..)
-        .take_while(move |((namespace, name), _)| {
-            *namespace == start.0 && name.starts_with(&*start.1)
-        })
-        .map(|((_, name), total)| (name.as_str(), *total))
-}
-
-/// Adds to a namespace's total and to the cluster's. A total of zero has no entry.
-fn add(totals: &mut Totals, namespace: &SmolStr, name: &SmolStr, amount: i128) {
-    if amount == 0 {
-        return;
-    }
-    let own = (!namespace.is_empty()).then(|| namespace.clone());
-    for namespace in own.into_iter().chain([SmolStr::default()]) {
-        let key = (namespace, name.clone());
-        match totals.get_mut(&key) {
-            Some(total) if *total == -amount => drop(totals.remove(&key)),
-            Some(total) => *total += amount,
-            None => drop(totals.insert(key, amount)),
+        for tag in &entries.tags {
+            self.tags.remove(&(tag.clone(), object.created().0));
         }
     }
 }

@@ -43,6 +43,8 @@ struct Table {
     has_ended: bool,
     /// Wildcard routes are under `None`, and so are routes for all resources.
     routes: HashMap<Option<ClusterId>, Routes>,
+    /// Routes that also get the changes of every cluster below theirs.
+    subtrees: HashMap<Option<ClusterId>, Routes>,
 }
 
 type Routes = BTreeMap<(Option<Resource>, u64), Destination>;
@@ -58,6 +60,7 @@ struct Destination {
 pub struct Route {
     dispatcher: Weak<Dispatcher>,
     scope: Scope,
+    is_subtree: bool,
     id: u64,
 }
 
@@ -80,7 +83,19 @@ impl Dispatcher {
         let mut table = self.table.lock();
         let state = self.state_with(&table, &scope)?;
         let destination = Destination { sink, after: state.revision() };
-        Ok((state, self.add(&mut table, scope, destination)))
+        Ok((state, self.add(&mut table, scope, false, destination)))
+    }
+
+    /// Routes the changes in a cluster that has a parent, and in all below it. Those that a
+    /// cluster's last batch makes are left out; the removal of its Workspace follows them.
+    pub fn watch_subtree(
+        self: &Arc<Self>,
+        top: ClusterId,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Route, WatchError> {
+        let (mut table, scope) = (self.table.lock(), Scope { cluster: Some(top), resource: None });
+        let after = self.state_with(&table, &scope)?.revision();
+        Ok(self.add(&mut table, scope, true, Destination { sink, after }))
     }
 
     /// Routes exactly the changes after `revision`, starting with those in history.
@@ -96,7 +111,7 @@ impl Dispatcher {
         let (missed, head) = (history.since(&scope, revision)?, history.head());
         drop(history);
         sink.deliver(&missed);
-        Ok(self.add(&mut table, scope, Destination { sink, after: head.max(revision) }))
+        Ok(self.add(&mut table, scope, false, Destination { sink, after: head.max(revision) }))
     }
 
     /// A revision up to which every sink has been given its changes.
@@ -108,13 +123,14 @@ impl Dispatcher {
     pub fn end_all(&self) {
         let mut table = self.table.lock();
         table.has_ended = true;
-        let ended = std::mem::take(&mut table.routes);
+        let ended = [false, true].map(|is_subtree| std::mem::take(table.routes(is_subtree)));
         drop(table);
-        end(ended.into_values());
+        end(ended.into_iter().flat_map(HashMap::into_values));
     }
 
     pub fn routes(&self) -> usize {
-        self.table.lock().routes.values().map(BTreeMap::len).sum()
+        let table = self.table.lock();
+        table.routes.values().chain(table.subtrees.values()).map(BTreeMap::len).sum()
     }
 
     fn state_with(&self, table: &Table, scope: &Scope) -> Result<Arc<Snapshot>, WatchError> {
@@ -126,21 +142,35 @@ impl Dispatcher {
         }
     }
 
-    fn add(self: &Arc<Self>, table: &mut Table, scope: Scope, destination: Destination) -> Route {
+    fn add(
+        self: &Arc<Self>,
+        table: &mut Table,
+        scope: Scope,
+        is_subtree: bool,
+        destination: Destination,
+    ) -> Route {
         table.last_id += 1;
         let id = table.last_id;
-        let routes = table.routes.entry(scope.cluster).or_default();
+        let routes = table.routes(is_subtree).entry(scope.cluster).or_default();
         routes.insert((scope.resource.clone(), id), destination);
-        Route { dispatcher: Arc::downgrade(self), scope, id }
+        Route { dispatcher: Arc::downgrade(self), scope, is_subtree, id }
     }
 }
 
 impl Table {
+    fn routes(&mut self, of_subtrees: bool) -> &mut HashMap<Option<ClusterId>, Routes> {
+        if of_subtrees { &mut self.subtrees } else { &mut self.routes }
+    }
+
     /// Delivers changes that share their cluster and resource.
-    fn deliver(&self, run: &[Arc<Change>]) {
+    fn deliver(&self, run: &[Arc<Change>], state: &Snapshot) {
         let object = run[0].object();
         let clusters = [None, Some(object.cluster())];
-        for routes in clusters.iter().filter_map(|cluster| self.routes.get(cluster)) {
+        let own = clusters.iter().filter_map(|cluster| self.routes.get(cluster));
+        let lineage = (!self.subtrees.is_empty()).then(|| state.lineage(object.cluster()));
+        let above =
+            lineage.into_iter().flatten().filter_map(|(id, _)| self.subtrees.get(&Some(id)));
+        for routes in own.chain(above) {
             for resource in [None, Some(object.key().resource.clone())] {
                 for (_, to) in routes.range((resource.clone(), 0)..=(resource, u64::MAX)) {
                     match &run[run.partition_point(|change| change.revision <= to.after)..] {
@@ -159,10 +189,10 @@ impl Subscriber for Dispatcher {
             let (a, b) = (a.object(), b.object());
             a.cluster() == b.cluster() && a.key().resource == b.key().resource
         };
-        let mut table = self.table.lock();
+        let (mut table, state) = (self.table.lock(), self.log.current.load());
         let mut ended = Vec::new();
         for run in changes.chunk_by(same_route) {
-            table.deliver(run);
+            table.deliver(run, &state);
             let last = &run[run.len() - 1];
             table.position = last.revision;
             if last.ends_cluster {
@@ -183,10 +213,11 @@ impl Drop for Route {
     fn drop(&mut self) {
         let Some(dispatcher) = self.dispatcher.upgrade() else { return };
         let mut table = dispatcher.table.lock();
-        let Some(routes) = table.routes.get_mut(&self.scope.cluster) else { return };
+        let all = table.routes(self.is_subtree);
+        let Some(routes) = all.get_mut(&self.scope.cluster) else { return };
         let destination = routes.remove(&(self.scope.resource.take(), self.id));
         if routes.is_empty() {
-            table.routes.remove(&self.scope.cluster);
+            all.remove(&self.scope.cluster);
         }
         drop(table);
         drop(destination);

@@ -38,6 +38,16 @@ impl Metadata {
         Some(&self.labels[index].1)
     }
 
+    /// The memory of its lists. An owner also has an entry in the index of dependents.
+    pub(crate) fn footprint(&self) -> usize {
+        let labels = self.labels.iter().flat_map(|(key, value)| [key, value]);
+        let owners =
+            self.owners.iter().flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
+        let texts = labels.chain(owners).chain(&self.finalizers);
+        let heap = |text: &SmolStr| if text.is_heap_allocated() { 24 + text.len() } else { 0 };
+        96 * self.owners.len() + texts.map(|text| size_of::<SmolStr>() + heap(text)).sum::<usize>()
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.deletion_timestamp.is_some()
     }

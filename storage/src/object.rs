@@ -175,6 +175,15 @@ impl Object {
         pieces.nth(quotes_before).and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
     }
 
+    /// An estimate of the memory that it holds, with its entries in its cluster's maps.
+    pub(crate) fn footprint(&self) -> usize {
+        /// This struct, and its share of nodes that are half full.
+        const FIXED: usize = 640;
+        let names = self.key.name.len() + self.key.namespace.len();
+        // Allocators round sizes up, by about an eighth.
+        FIXED + self.json.len() * 9 / 8 + 2 * names + self.meta.footprint()
+    }
+
     pub fn json(&self) -> &[u8] {
         &self.json
     }

@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use insula_apis::ClusterId;
+use smol_str::SmolStr;
 
-use crate::{Cluster, Key, Object, Revision};
+use crate::tally::Tally;
+use crate::{Cluster, Entries, Key, Object, Place, Revision, Size, Usage};
 
 /// The whole store at one revision. A copy costs nothing until one of the two changes.
 #[derive(Clone, Default)]
@@ -12,8 +14,9 @@ pub struct Snapshot {
     pub(crate) revision: Revision,
     /// A cluster is here exactly while it has objects.
     clusters: OrdMap<ClusterId, Arc<Cluster>>,
-    objects: u64,
-    bytes: u64,
+    /// For each cluster but the root that has any, the totals of the clusters below it.
+    below: OrdMap<ClusterId, Arc<Tally>>,
+    size: Size,
 }
 
 /// How much a store holds.
@@ -22,6 +25,8 @@ pub struct Census {
     pub clusters: usize,
     pub objects: u64,
     pub bytes: u64,
+    /// An estimate of the bytes of memory that all this takes.
+    pub footprint: u64,
     pub index_entries: usize,
 }
 
@@ -47,35 +52,87 @@ impl Snapshot {
         self.cluster(cluster)?.get(key)
     }
 
+    fn place(&self, id: ClusterId) -> Option<&Place> {
+        self.cluster(id)?.place.as_ref()
+    }
+
+    /// The cluster and those above it, nearest first, as far as they have a parent.
+    pub fn lineage(&self, id: ClusterId) -> impl Iterator<Item = (ClusterId, &Place)> {
+        let placed = |id| Some((id, self.place(id)?));
+        std::iter::successors(placed(id), move |(_, place)| placed(place.parent))
+    }
+
+    /// The totals of a cluster that has a parent, together with all those below it.
+    pub fn subtree(&self, id: ClusterId) -> Usage<'_> {
+        let (own, below) = (self.cluster(id), self.below.get(&id));
+        Usage { tallies: [own.map(|own| &own.tally), below.map(Arc::as_ref)], namespace: "" }
+    }
+
+    pub fn total(&self) -> Size {
+        self.size
+    }
+
     /// The number of objects, and the size of their JSON.
     pub(crate) fn size(&self) -> (u64, u64) {
-        (self.objects, self.bytes)
+        (self.size.objects as u64, self.size.bytes as u64)
     }
 
     /// Visits every cluster.
     pub fn census(&self) -> Census {
+        let own = self.clusters.values().map(|cluster| cluster.index_entries());
+        let (objects, bytes) = self.size();
         Census {
             clusters: self.clusters.len(),
-            objects: self.objects,
-            bytes: self.bytes,
-            index_entries: self.clusters.values().map(|cluster| cluster.index_entries()).sum(),
+            objects,
+            bytes,
+            footprint: self.size.footprint as u64,
+            index_entries: own.chain(self.below.values().map(|it| it.index_entries())).sum(),
         }
     }
 
-    /// Stores `after` under `key`, or removes what is there.
+    /// Stores `after` under `key`, or removes what is there. The totals come out the same in
+    /// whatever order objects arrive, so a child may be loaded before its parent.
     pub(crate) fn replace(&mut self, id: ClusterId, key: &Key, after: Option<&Arc<Object>>) {
+        let place = after.and_then(|after| Entries::of(after).place.as_ref());
+        let moves = *key == Key::LOGICAL_CLUSTER && place != self.place(id);
+        if moves {
+            self.carry_up(id, -1);
+        }
         let cluster = Arc::make_mut(self.clusters.entry(id).or_default());
         let before = cluster.replace(key, after);
+        if moves {
+            cluster.place = place.cloned();
+        }
+        let parent = cluster.place.as_ref().map(|place| place.parent);
         if cluster.is_empty() {
             self.clusters.remove(&id);
         }
-        if let Some(after) = after {
-            self.objects += 1;
-            self.bytes += after.json().len() as u64;
+        let (before, after) = (before.as_deref(), after.map(Arc::as_ref));
+        self.size.record(before, after);
+        if moves {
+            self.carry_up(id, 1);
+        } else {
+            self.edit_upward(parent, |tally| tally.record(&SmolStr::default(), before, after));
         }
-        if let Some(before) = before {
-            self.objects -= 1;
-            self.bytes -= before.json().len() as u64;
+    }
+
+    /// Adds a whole subtree to the totals of its ancestors, or takes it away.
+    fn carry_up(&mut self, id: ClusterId, sign: i64) {
+        let Some(parent) = self.place(id).map(|place| place.parent) else { return };
+        let tallies = self.subtree(id).tallies.map(|tally| tally.cloned());
+        self.edit_upward(Some(parent), |ancestor| {
+            tallies.iter().flatten().for_each(|tally| ancestor.merge(tally, sign));
+        });
+    }
+
+    fn edit_upward(&mut self, mut next: Option<ClusterId>, edit: impl Fn(&mut Tally)) {
+        while let Some(id) = next.filter(|id| *id != ClusterId::ROOT) {
+            let tally = Arc::make_mut(self.below.entry(id).or_default());
+            edit(tally);
+            if tally.size.objects == 0 {
+                self.below.remove(&id);
+            }
+            next = self.place(id).map(|place| place.parent);
         }
     }
 }

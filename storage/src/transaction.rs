@@ -16,6 +16,17 @@ pub struct Transaction {
     pub writes: Vec<Write>,
     /// Judge it, and store nothing.
     pub dry_run: bool,
+    pub intent: Intent,
+}
+
+/// What a transaction is for, which guards may weigh.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Ordinary,
+    /// A client writes a `status`.
+    Report,
+    /// A deletion, or the server writing a `status`. Refusing it could leave no way to free room.
+    Upkeep,
 }
 
 #[derive(Debug)]
@@ -159,7 +170,7 @@ pub(crate) struct Context<'a> {
 
 impl Transaction {
     pub fn new(cluster: ClusterId, writes: Vec<Write>) -> Self {
-        Self { cluster, checks: Vec::new(), writes, dry_run: false }
+        Self { cluster, checks: Vec::new(), writes, dry_run: false, intent: Intent::Ordinary }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -177,14 +188,24 @@ impl Transaction {
         if let Some(unmet) = self.checks.into_iter().find(|check| !check.holds(cluster)) {
             return Err(Rejection::Unmet(unmet));
         }
-        // A copy makes the next write copy its path, so the usual lone write goes without.
-        let untouched = (self.dry_run || self.writes.len() > 1).then(|| state.clone());
-        let changes: Result<Vec<_>, _> =
-            self.writes.into_iter().map(|write| write.apply(state, context)).collect();
-        if let Some(untouched) = untouched.filter(|_| self.dry_run || changes.is_err()) {
-            *state = untouched;
-            return changes.map(|_| Vec::new());
+        let mut changes = Vec::with_capacity(self.writes.len());
+        let mut writes = self.writes.into_iter();
+        let applied =
+            writes.try_for_each(|write| write.apply(state, context).map(|it| changes.push(it)));
+        let outcome = applied.and_then(|()| {
+            let mut guards = context.guards.iter();
+            guards
+                .try_for_each(|it| it.review(state, &changes, self.intent))
+                .map_err(Rejection::Refused)
+        });
+        // Undoing spares every other transaction the copy that it would take to go back to.
+        if self.dry_run || outcome.is_err() {
+            for change in changes.drain(..).rev() {
+                let object = change.object();
+                state.replace(object.cluster(), object.key(), change.before.as_ref());
+                state.revision.0 -= 1;
+            }
         }
-        changes
+        outcome.map(|()| changes)
     }
 }

@@ -25,8 +25,12 @@ pub use access::review::token_request;
 pub use access::signing_request::set_requester;
 pub use admission::admit;
 pub use cluster::priority_class::SYSTEM_CLASSES as SYSTEM_PRIORITY_CLASSES;
-use insula_apis::Kind;
+use insula_apis::{Kind, Resource};
+pub use limits::ranger::{check_bounds, default_resources};
 pub use lookup::Lookup;
+pub use storage::class_of;
+
+pub const CLAIMS: Resource = Resource::of("persistentvolumeclaims");
 
 /// The order of discovery, in which clients resolve a name that several groups have.
 const GROUPS: [&str; 16] = [

@@ -1,65 +1,49 @@
 //! What pods, services and claims use, beyond being counted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use insula_apis::Resource;
 use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
+use insula_kinds::common::resources::COMPUTE;
+use insula_kinds::{CLAIMS, pod};
+use insula_storage::Object;
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use crate::measure::STORAGE_CLASS;
 use crate::scope::Traits;
 
-const CLAIMS: Resource = Resource::of("persistentvolumeclaims");
-const STORAGE_CLASS_KEY: &str = ".storageclass.storage.k8s.io/";
+/// A quota on one of these makes every container state its amount.
+const MANDATORY: [&str; 4] = ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"];
 
-type Amounts = BTreeMap<String, Quantity>;
+type Amounts = Vec<(String, Quantity)>;
 
+/// The mandatory keys that a pod leaves out, each with the containers that do.
 #[derive(Default)]
-pub struct Usage {
-    /// Billionths, by meter.
-    pub charges: Vec<(SmolStr, i128)>,
-    /// For each key that a quota makes mandatory, the containers that leave it out.
-    pub unstated: Vec<(&'static str, Vec<String>)>,
-}
+pub struct Unstated(pub Vec<(&'static str, SmolStr)>);
 
 pub fn is_metered(resource: &Resource) -> bool {
     [Resource::PODS, Resource::SERVICES, CLAIMS].contains(resource)
 }
 
-/// The key under which usage is summed, if a quota's `key` is one that is metered.
-pub fn metered_key(key: &str) -> Option<String> {
-    match key {
-        "cpu" | "memory" | "ephemeral-storage" => Some(format!("requests.{key}")),
-        _ if key.starts_with("hugepages-") => Some(format!("requests.{key}")),
-        "persistentvolumeclaims" => Some(format!("count/{key}")),
-        "pods" | "count/pods" | "count/persistentvolumeclaims" => Some(key.into()),
-        "services.nodeports" | "services.loadbalancers" => Some(key.into()),
-        "limits.cpu" | "limits.memory" | "limits.ephemeral-storage" => Some(key.into()),
-        _ => (key.starts_with("requests.") || key.contains(STORAGE_CLASS_KEY)).then(|| key.into()),
-    }
-}
-
-impl Usage {
-    pub fn of(resource: &Resource, object: &Value) -> Self {
-        let mut usage = Self::default();
-        let (amounts, traits) = if *resource == Resource::PODS {
-            usage.unstated = unstated(&object["spec"]);
-            (pod(object), pod_traits(object))
-        } else if *resource == Resource::SERVICES {
-            (service(&object["spec"]), Traits::default())
-        } else {
-            let class = object.at("spec.volumeAttributesClassName").text();
-            (claim(object), Traits { class, ..Traits::default() })
-        };
-        // The cap keeps any sum of charges from overflowing.
-        let most = Quantity::whole(i64::MAX).nanos;
-        let charge = |(key, amount): (String, Quantity)| {
-            (traits.meter(&key).into(), amount.nanos.clamp(0, most))
-        };
-        usage.charges = amounts.into_iter().map(charge).collect();
-        usage
-    }
+/// Billionths, by meter. A pod's first is its count, and it also gets its [`Unstated`] memo.
+pub fn of(object: &Object) -> Vec<(SmolStr, i128)> {
+    let (resource, mut value) = (&object.key().resource, object.value());
+    let classes;
+    let (amounts, traits) = if *resource == Resource::PODS {
+        object.memo(|_| unstated(&value["spec"]));
+        (pod(&mut value), pod_traits(&value))
+    } else if *resource == Resource::SERVICES {
+        (service(&value["spec"]), Traits::default())
+    } else {
+        classes = attributes_classes(&value);
+        (claim(&value), Traits { classes: &classes, ..Traits::default() })
+    };
+    // The cap keeps any sum of charges from overflowing.
+    let most = Quantity::whole(i64::MAX).nanos;
+    let charged = amounts.into_iter().filter(|(_, amount)| amount.nanos > 0);
+    charged.map(|(key, it)| (traits.meter_name(&key, it.format), it.nanos.min(most))).collect()
 }
 
 fn service(spec: &Value) -> Amounts {
@@ -72,86 +56,91 @@ fn service(spec: &Value) -> Amounts {
     } else {
         0
     };
-    Amounts::from([
+    vec![
         ("services.nodeports".into(), Quantity::whole(node_ports as i64)),
         ("services.loadbalancers".into(), Quantity::whole(is_balancer.into())),
-    ])
+    ]
 }
 
 fn claim(claim: &Value) -> Amounts {
-    let sizes = ["spec.resources.requests.storage", "status.allocatedResources.storage"];
+    let sizes = ["status.allocatedResources.storage", "spec.resources.requests.storage"];
     let size = sizes.iter().map(|path| Quantity::of(claim.at(path))).max().unwrap_or_default();
-    let size = Quantity::whole(size.ceiling().try_into().unwrap_or(i64::MAX));
-    let mut amounts = Amounts::from([
-        ("count/persistentvolumeclaims".into(), Quantity::whole(1)),
-        ("requests.storage".into(), size),
-    ]);
-    let annotated =
-        claim.at("metadata.annotations")["volume.beta.kubernetes.io/storage-class"].as_str();
-    let class = annotated.unwrap_or(claim.at("spec.storageClassName").text());
-    if !class.is_empty() {
-        amounts.insert(
-            format!("{class}{STORAGE_CLASS_KEY}persistentvolumeclaims"),
-            Quantity::whole(1),
-        );
-        amounts.insert(format!("{class}{STORAGE_CLASS_KEY}requests.storage"), size);
+    let whole = Quantity::whole(size.ceiling().try_into().unwrap_or(i64::MAX));
+    let (one, size) = (Quantity::whole(1), Quantity { format: size.format, ..whole });
+    let mut amounts =
+        vec![("count/persistentvolumeclaims".into(), one), ("requests.storage".into(), size)];
+    if let Some(class) = insula_kinds::class_of(claim).filter(|class| !class.is_empty()) {
+        amounts.push((format!("{class}{STORAGE_CLASS}persistentvolumeclaims"), one));
+        amounts.push((format!("{class}{STORAGE_CLASS}requests.storage"), size));
     }
     amounts
 }
 
-fn pod(pod: &Value) -> Amounts {
-    let mut amounts = Amounts::from([("count/pods".into(), Quantity::whole(1))]);
-    if matches!(pod.at("status.phase").text(), "Succeeded" | "Failed") {
+/// While a claim moves between classes, it is in all of them.
+fn attributes_classes(claim: &Value) -> String {
+    let fields = [
+        "spec.volumeAttributesClassName",
+        "status.currentVolumeAttributesClassName",
+        "status.modifyVolumeStatus.targetVolumeAttributesClassName",
+    ];
+    let classes = fields.iter().map(|field| claim.at(field).text()).filter(|it| !it.is_empty());
+    Vec::from_iter(classes.collect::<BTreeSet<_>>()).join(",")
+}
+
+fn pod(pod: &mut Value) -> Amounts {
+    let mut amounts = vec![("count/pods".into(), Quantity::whole(1))];
+    let is_out_of_grace = pod.at("metadata.deletionGracePeriodSeconds") == 0;
+    if is_out_of_grace || matches!(pod.at("status.phase").text(), "Succeeded" | "Failed") {
         return amounts;
     }
-    amounts.insert("pods".into(), Quantity::whole(1));
+    amounts.push(("pods".into(), Quantity::whole(1)));
+    follow_resize(pod);
     for side in ["requests", "limits"] {
-        amounts.extend(
-            peak(pod, side).into_iter().map(|(name, amount)| (format!("{side}.{name}"), amount)),
-        );
+        let mut total = pod::total(&pod["spec"], side);
+        for (name, overhead) in pod.at("spec.overhead").entries() {
+            let amount = total.entry(name).or_default();
+            // What is not limited stays unlimited.
+            if side == "requests" || amount.nanos != 0 {
+                *amount = *amount + Quantity::of(overhead);
+            }
+        }
+        total.retain(|name, _| side == "requests" || COMPUTE.contains(name));
+        amounts.extend(total.into_iter().map(|(name, amount)| (format!("{side}.{name}"), amount)));
     }
     amounts
 }
 
-fn read(list: &Value) -> Amounts {
-    list.entries().map(|(name, amount)| (name.into(), Quantity::of(amount))).collect()
-}
-
-fn combine(mut into: Amounts, other: Amounts, how: fn(Quantity, Quantity) -> Quantity) -> Amounts {
-    for (name, amount) in other {
-        into.entry(name).and_modify(|known| *known = how(*known, amount)).or_insert(amount);
-    }
-    into
-}
-
-/// The most that the pod's containers request, or are limited to, at any one time.
-fn peak(pod: &Value, side: &str) -> Amounts {
-    let (spec, sum, max) = (&pod["spec"], |a, b| a + b, Quantity::max);
-    let statuses =
-        ["containerStatuses", "initContainerStatuses"].map(|it| pod["status"][it].items());
-    let statuses: BTreeMap<_, _> =
-        statuses.into_iter().flatten().map(|it| (it["name"].text(), it)).collect();
-    // While a resize is under way, the larger of the old and the new size counts.
-    let size = |container: &Value| {
-        let running = statuses.get(container["name"].text()).map(|it| read(&it["resources"][side]));
-        combine(read(&container["resources"][side]), running.unwrap_or_default(), max)
-    };
-    let (mut lasting, mut starting) = (Amounts::new(), Amounts::new());
-    for container in spec["initContainers"].items() {
-        let with_sidecars = combine(size(container), lasting.clone(), sum);
-        if container["restartPolicy"] == "Always" {
-            lasting = with_sidecars;
-        } else {
-            starting = combine(starting, with_sidecars, max);
+/// Gives each running container the larger of the size that it asks for and the size that it has.
+fn follow_resize(pod: &mut Value) {
+    let status = pod["status"].clone();
+    let pending = status["conditions"].items().iter().find(|it| it["type"] == "PodResizePending");
+    let is_infeasible = pending.is_some_and(|it| it["reason"] == "Infeasible");
+    let reports = ["containerStatuses", "initContainerStatuses"].map(|it| status[it].items());
+    let reports = reports.into_iter().flatten().filter(|it| it["resources"].is_object());
+    let reports: BTreeMap<_, _> = reports.map(|it| (it["name"].text(), it)).collect();
+    for list in ["spec.containers", "spec.initContainers"] {
+        for container in pod.items_mut(list) {
+            let is_running = list == "spec.containers" || container["restartPolicy"] == "Always";
+            let Some(report) = reports.get(container["name"].text()).filter(|_| is_running) else {
+                continue;
+            };
+            if is_infeasible {
+                container.remove_at("resources");
+            }
+            for (asked, held) in [
+                ("resources.requests", "resources.requests"),
+                ("resources.requests", "allocatedResources"),
+                ("resources.limits", "resources.limits"),
+            ] {
+                for (name, held) in report.at(held).entries() {
+                    let asked = &mut container.slot(asked)[name];
+                    if Quantity::of(held) > Quantity::of(asked) {
+                        *asked = held.clone();
+                    }
+                }
+            }
         }
     }
-    let running =
-        spec["containers"].items().iter().fold(lasting, |total, it| combine(total, size(it), sum));
-    let mut total = combine(running, starting, max);
-    total.extend(read(&spec["resources"][side]));
-    let mut overhead = read(&spec["overhead"]);
-    overhead.retain(|name, _| side == "requests" || total.contains_key(name));
-    combine(total, overhead, sum)
 }
 
 fn pod_traits(pod: &Value) -> Traits<'_> {
@@ -168,26 +157,19 @@ fn pod_traits(pod: &Value) -> Traits<'_> {
         is_best_effort: pod.at("status.qosClass") == "BestEffort",
         has_cross_namespace_affinity: terms
             .any(|term| term["namespaces"].count() > 0 || !term["namespaceSelector"].is_null()),
-        class: spec["priorityClassName"].text(),
+        classes: spec["priorityClassName"].text(),
     }
 }
 
-fn unstated(spec: &Value) -> Vec<(&'static str, Vec<String>)> {
-    if ["resources.requests", "resources.limits"].iter().any(|it| spec.at(it).count() > 0) {
-        return Vec::new();
-    }
+fn unstated(spec: &Value) -> Unstated {
     let containers = || spec["containers"].items().iter().chain(spec["initContainers"].items());
     let lacking = |key: &'static str| {
         let without = containers().filter(|container| container["resources"].at(key).is_null());
-        let mut names: Vec<_> =
-            without.map(|container| container["name"].text().to_owned()).collect();
-        names.sort();
-        (!names.is_empty()).then_some((key, names))
+        let names: BTreeSet<_> = without.map(|container| container["name"].text()).collect();
+        (!names.is_empty()).then(|| (key, Vec::from_iter(names).join(",").into()))
     };
-    ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"]
-        .into_iter()
-        .filter_map(lacking)
-        .collect()
+    let mandatory = MANDATORY.into_iter().filter(|_| !pod::has_pod_level(spec));
+    Unstated(mandatory.filter_map(lacking).collect())
 }
 
 #[cfg(test)]
@@ -196,24 +178,37 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_pod_is_charged_its_peak() {
-        let cpu = |cpu: &str| json!({"requests": {"cpu": cpu}});
-        let charged = |init_cpu| {
-            let init = json!([{"restartPolicy": "Always", "resources": cpu("1")}, {"resources": cpu(init_cpu)}]);
-            let containers = json!([{"resources": cpu("2")}, {"resources": cpu("500m")}]);
-            let spec = json!({"initContainers": init, "containers": containers, "overhead": {"cpu": "10m"}});
-            pod(&json!({"spec": spec}))["requests.cpu"].to_string()
-        };
-        assert_eq!(charged("2"), "3510m");
-        assert_eq!(charged("4"), "5010m");
+    fn cpu(cpu: &str) -> Value {
+        json!({"requests": {"cpu": cpu}})
+    }
+
+    fn charged_cpu(mut object: Value) -> Option<String> {
+        let charge = pod(&mut object).into_iter().find(|(key, _)| key == "requests.cpu");
+        charge.map(|(_, amount)| amount.to_string())
     }
 
     #[test]
-    fn a_finished_pod_is_only_counted() {
-        let containers = json!([{"resources": {"requests": {"cpu": "1"}}}]);
-        let amounts =
-            pod(&json!({"spec": {"containers": containers}, "status": {"phase": "Failed"}}));
-        assert!(amounts.keys().eq(["count/pods"]));
+    fn a_pod_is_charged_its_peak() {
+        for (init_cpu, peak) in [("2", "3510m"), ("4", "5010m")] {
+            let init = json!([{"restartPolicy": "Always", "resources": cpu("1")}, {"resources": cpu(init_cpu)}]);
+            let containers = json!([{"resources": cpu("2")}, {"resources": cpu("500m")}]);
+            let spec = json!({"initContainers": init, "containers": containers, "overhead": {"cpu": "10m"}});
+            assert_eq!(charged_cpu(json!({"spec": spec})).unwrap(), peak);
+        }
+    }
+
+    #[test]
+    fn a_status_changes_the_charge() {
+        let running = |size| json!([{"name": "a", "resources": cpu(size)}]);
+        let infeasible = json!([{"type": "PodResizePending", "reason": "Infeasible"}]);
+        for (status, charge) in [
+            (json!({"phase": "Failed"}), None),
+            (json!({"containerStatuses": running("3")}), Some("3")),
+            (json!({"containerStatuses": running("1")}), Some("2")),
+            (json!({"containerStatuses": running("1"), "conditions": infeasible}), Some("1")),
+        ] {
+            let pod = json!({"spec": {"containers": running("2")}, "status": status});
+            assert_eq!(charged_cpu(pod).as_deref(), charge, "{status}");
+        }
     }
 }

@@ -1,31 +1,75 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use insula_apis::condition::Condition;
 use insula_apis::json::Json;
-use insula_apis::{ApiError, Resource};
+use insula_apis::{ApiError, ClusterId, Resource};
 use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
-use insula_storage::Key;
-use serde_json::{Map, json};
+use insula_storage::{Entries, Key};
+use serde_json::{Value, json};
+use smol_str::SmolStr;
 
-use crate::charges;
-use crate::limits::{Limit, Measure, Quota};
+use crate::WORKSPACE_QUOTAS;
+use crate::limits::{self, Limit, Quota};
+use crate::measure::Measure;
 
 /// Keeps the `status` of one workspace's quotas current.
 pub struct QuotaController {
-    _quotas: Informer,
-    /// Open only while the workspace has a quota.
-    usage: Option<Box<Informer>>,
+    _quotas: [Informer; 2],
+    following: Option<Box<Following>>,
+}
+
+/// What is open only while there is a quota that it can affect.
+#[derive(Default)]
+struct Following {
+    usage: Option<Informer>,
+    workspaces: Option<Informer>,
+    children: BTreeMap<SmolStr, (ClusterId, Informer)>,
 }
 
 fn can_change_usage(event: &Event) -> bool {
-    let resource = &event.object().key().resource;
-    !matches!(event, Event::Modified { .. })
-        || charges::is_metered(resource)
-        || *resource == Resource::CRDS
+    let Event::Modified { before, after } = event else { return true };
+    Entries::of(before).charges != Entries::of(after).charges
+        || after.key().resource == Resource::CRDS
 }
 
 impl QuotaController {
     pub fn start(workspace: &Workspace) -> Self {
-        Self { _quotas: workspace.inform(Selection::of(Resource::RESOURCE_QUOTAS)), usage: None }
+        let quotas = [Resource::RESOURCE_QUOTAS, WORKSPACE_QUOTAS];
+        Self { _quotas: quotas.map(|it| workspace.inform(Selection::of(it))), following: None }
+    }
+
+    fn open_or_close_informers(&mut self, workspace: &Workspace) {
+        let following = self.following.get_or_insert_default();
+        let (usage, workspaces) = (&mut following.usage, &mut following.workspaces);
+        for (informer, quotas, selection) in [
+            (usage, Resource::RESOURCE_QUOTAS, Selection::all_kinds().only(can_change_usage)),
+            (workspaces, WORKSPACE_QUOTAS, Selection::of(Resource::WORKSPACES)),
+        ] {
+            if workspace.view().count(&quotas, "") == 0 {
+                *informer = None;
+            } else if informer.is_none() {
+                *informer = Some(workspace.inform(selection.changes_only()));
+            }
+        }
+        if following.workspaces.is_none() {
+            following.children.clear();
+        }
+        self.following.take_if(|it| it.usage.is_none() && it.workspaces.is_none());
+    }
+
+    /// Follows the child with this name for as long as it exists and has a quota.
+    fn follow(&mut self, name: &SmolStr, workspace: &Workspace) {
+        let Some(Following { children, .. }) = self.following.as_deref_mut() else { return };
+        let view = workspace.view();
+        let id = limits::over_child(view, name).next().and_then(|_| view.child(name));
+        if id == children.get(name).map(|(id, _)| *id) {
+            return;
+        }
+        match id.zip(view.get(&Key::new(&Resource::WORKSPACES, "", name))) {
+            Some((id, child)) => children.insert(name.clone(), (id, workspace.follow_child(child))),
+            None => children.remove(name),
+        };
     }
 }
 
@@ -36,48 +80,59 @@ impl Controller for QuotaController {
 
     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Key>) {
         let (view, key) = (workspace.view(), event.object().key());
-        if key.resource == Resource::RESOURCE_QUOTAS {
+        if limits::is_quota(&key.resource) {
             queue.add(key.clone());
-            if view.count(&Resource::RESOURCE_QUOTAS, "") == 0 {
-                self.usage = None;
-            } else if self.usage.is_none() {
-                let usage = Selection::all_kinds().changes_only().only(can_change_usage);
-                self.usage = Some(Box::new(workspace.inform(usage)));
+            self.open_or_close_informers(workspace);
+        }
+        if key.resource == WORKSPACE_QUOTAS {
+            for quota in event.before().into_iter().chain(event.after()) {
+                self.follow(&Quota::of(quota).target, workspace);
             }
+        } else if key.resource == Resource::WORKSPACES {
+            self.follow(&key.name, workspace);
+            limits::over_child(view, &key.name).for_each(|it| queue.add(it.key().clone()));
         }
         if key.resource == Resource::CRDS {
             view.list(&Resource::RESOURCE_QUOTAS, "", None)
                 .for_each(|it| queue.add(it.key().clone()));
         } else {
-            Quota::binding(view, &key.namespace).for_each(|it| queue.add(it.key().clone()));
+            limits::over_namespace(view, &key.namespace).for_each(|it| queue.add(it.key().clone()));
         }
     }
 
     async fn reconcile(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
-        let (view, client) = (workspace.view(), workspace.client());
-        let Some(object) = view.get(key) else { return Ok(Next::Never) };
-        let quota = Quota::of(object);
-        let is_tracked = |limit: &&Limit| match &limit.measure {
-            Measure::Count(resource) => client
-                .find_resource(resource)
-                .is_some_and(|it| it.namespaced || quota.namespace.is_empty()),
-            Measure::Meters(_) => true,
+        let Some(object) = workspace.view().get(key) else { return Ok(Next::Never) };
+        let (quota, mut value) = (Quota::of(object), object.value());
+        let before = value["status"].clone();
+        let used = if quota.is_for_child {
+            set_ready(&mut value, quota, workspace);
+            quota.show_used(workspace.usage_of_child(&quota.target), |_| true)
+        } else {
+            value["status"] = json!({});
+            let usage = workspace.view().usage(&quota.target);
+            quota.show_used(usage, |limit| is_tracked(limit, quota, workspace))
         };
-        let used = quota.limits.iter().filter(is_tracked);
-        let used: Map<_, _> = used
-            .map(|limit| {
-                (limit.key.clone(), limit.show(quota.used(limit, view)).to_string().into())
-            })
-            .collect();
-
-        let mut value = object.value();
-        let mut status = json!({});
-        status.set("hard", value.at("spec.hard").clone());
-        status.set("used", (!used.is_empty()).then_some(used));
-        if value["status"] == status {
-            return Ok(Next::Never);
+        value.set("status.hard", value.at("spec.hard").clone());
+        value.set("status.used", used);
+        if value["status"] != before {
+            workspace.client().update(object, "status", value, Vec::new()).await?;
         }
-        value["status"] = status;
-        client.update(object, "status", value, Vec::new()).await.map(|()| Next::Never)
+        Ok(Next::Never)
+    }
+}
+
+/// Upstream reports no usage of a kind that cannot be in the quota's namespace.
+fn is_tracked(limit: &Limit, quota: &Quota, workspace: &Workspace) -> bool {
+    let Measure::Count(resource) = &limit.measure else { return true };
+    let served = workspace.client().find_resource(resource);
+    served.is_some_and(|it| it.namespaced || quota.target.is_empty())
+}
+
+fn set_ready(value: &mut Value, quota: &Quota, workspace: &Workspace) {
+    insula_native::set_ready(value, None, workspace.now());
+    if workspace.view().child(&quota.target).is_none() {
+        let message = &format!("it will bind the workspace {} once that exists", quota.target);
+        Condition { kind: "Ready", holds: true, reason: "AwaitingWorkspace", message }
+            .set_on(value, workspace.now());
     }
 }

@@ -1,83 +1,102 @@
-use insula_apis::{ApiError, Resource};
-use insula_storage::{Cluster, Entries, Guard, Object, Snapshot};
+use std::cell::LazyCell;
+use std::sync::Arc;
 
-use crate::charges::{self, Usage};
-use crate::limits::{Limit, Measure, Quota};
-use crate::scope::meter_prefix;
+use insula_apis::{ApiError, ClusterId, Resource};
+use insula_storage::{Change, Entries, Guard, Intent, Object, Snapshot};
 
-/// Refuses a write that would take usage past a limit. One that adds no usage always passes.
-pub struct QuotaGuard;
+use crate::demand::Demand;
+use crate::limits::{self, Quota};
+use crate::logical_cluster::{self, object_limit, path_of};
+use crate::{Capacity, bounds, capacity, charges};
 
-/// For each meter prefix, the containers of a pod that state no amount for it.
-#[derive(Default)]
-struct Unstated(Vec<(Measure, String)>);
+/// Refuses a transaction that takes usage past a limit. One that adds no usage always passes.
+pub struct QuotaGuard(pub Capacity);
+
+fn forbidden(object: &Object, why: Option<String>) -> Result<(), ApiError> {
+    let key = object.key();
+    why.map_or(Ok(()), |why| Err(ApiError::forbidden(&key.resource, &key.name, why)))
+}
 
 impl Guard for QuotaGuard {
     fn prepare(&self, object: &Object, entries: &mut Entries) {
         let resource = &object.key().resource;
-        if *resource == Resource::RESOURCE_QUOTAS {
-            Quota::of(object);
+        entries.overhead += capacity::overhead(object);
+        if limits::is_quota(resource) {
+            entries.tags.push(Quota::of(object).tag());
         } else if charges::is_metered(resource) {
-            let Usage { charges, unstated } = Usage::of(resource, &object.value());
-            entries.charges.extend(charges);
-            let unstated = unstated
-                .iter()
-                .map(|(key, names)| (Measure::Meters(meter_prefix(key)), names.join(",")));
-            object.memo(|_| Unstated(unstated.collect()));
+            entries.charges.extend(charges::of(object));
+        } else if *resource == Resource::LOGICAL_CLUSTERS {
+            logical_cluster::prepare(object, entries);
         }
     }
 
     fn admit(&self, state: &Snapshot, old: Option<&Object>, new: &Object) -> Result<(), ApiError> {
-        let key = new.key();
-        let Some(view) = state.cluster(new.cluster()) else { return Ok(()) };
-        let can_add_usage = old.is_none() || charges::is_metered(&key.resource);
-        if !can_add_usage || view.count(&Resource::RESOURCE_QUOTAS, "") == 0 {
+        forbidden(new, bounds::refusal(state, old, new))
+    }
+
+    fn review(
+        &self,
+        state: &Snapshot,
+        changes: &[Arc<Change>],
+        intent: Intent,
+    ) -> Result<(), ApiError> {
+        let Some(first) = changes.first().filter(|_| intent != Intent::Upkeep) else {
             return Ok(());
-        }
-        let refuse = |why: String| Err(ApiError::forbidden(&key.resource, &key.name, why));
-        if old.is_none() && key.resource == Resource::PODS {
-            for quota in Quota::binding(view, &key.namespace) {
-                if let Some(missing) = missing_amounts(Quota::of(quota), new) {
-                    return refuse(format!(
-                        "failed quota: {}: must specify {missing}",
-                        quota.key().name
-                    ));
-                }
-            }
-        }
-        for quota in Quota::binding(view, &key.namespace) {
-            if let Some(excess) = excess(Quota::of(quota), view, old, new) {
-                return refuse(format!("exceeded quota: {}, {excess}", quota.key().name));
-            }
-        }
-        Ok(())
+        };
+        let mut runs = changes.chunk_by(|a, b| a.object().cluster() == b.object().cluster());
+        let why = runs.find_map(|run| {
+            let id = run[0].object().cluster();
+            // As upstream, a ResourceQuota charges a status for what it reports but accepts it.
+            let local = || (intent != Intent::Report).then(|| in_namespaces(state, id, run))?;
+            local()
+                .or_else(|| in_cluster(state, id, run))
+                .or_else(|| in_subtrees(state, id, changes))
+                .or_else(|| self.0.refusal(state, id, run))
+        });
+        forbidden(first.object(), why)
     }
 }
 
-/// A quota on CPU or memory makes every container state its amount.
-fn missing_amounts(quota: &Quota, pod: &Object) -> Option<String> {
-    let (meter, _) = Entries::of(pod).charges.first()?;
-    let Unstated(unstated) = pod.memo(|_| Unstated::default());
-    let limits = quota.limits.iter().filter(|_| quota.covers(meter));
-    let missing = limits.filter_map(|limit| {
-        let (_, containers) = unstated.iter().find(|(measure, _)| *measure == limit.measure)?;
-        Some(format!("{} for: {containers}", limit.key))
-    });
-    Some(missing.collect::<Vec<_>>().join("; ")).filter(|missing| !missing.is_empty())
+fn in_namespaces(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
+    let view = state.cluster(id)?;
+    let namespaces = changes.iter().map(|change| &change.object().key().namespace);
+    let quotas = namespaces.flat_map(|namespace| limits::over_namespace(view, namespace));
+    let whole = LazyCell::new(|| Demand::of(changes.iter()));
+    // A quota binds from the write after its own.
+    quotas.filter(|quota| quota.created() < changes[0].revision).find_map(|quota| {
+        let target = &Quota::of(quota).target;
+        let is_covered =
+            |it: &&Arc<Change>| target.is_empty() || it.object().key().namespace == *target;
+        if changes.iter().all(|change| is_covered(&change)) {
+            return whole.refusal(quota, view.usage(target));
+        }
+        Demand::of(changes.iter().filter(is_covered)).refusal(quota, view.usage(target))
+    })
 }
 
-/// The limits that the write would break, as upstream lists them.
-fn excess(quota: &Quota, view: &Cluster, old: Option<&Object>, new: &Object) -> Option<String> {
-    let broken = |limit: &'_ Limit| {
-        let requested = quota.share(limit, new) - old.map_or(0, |old| quota.share(limit, old));
-        let used = (requested > 0).then(|| quota.used(limit, view))?;
-        let amounts = [requested, used, limit.hard.nanos];
-        (used + requested > limit.hard.nanos)
-            .then(|| amounts.map(|it| format!("{}={}", limit.key, limit.show(it))))
+fn in_cluster(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
+    let (count, limit) = object_limit(state.cluster(id)?)?;
+    let is_counted =
+        |it: &&Arc<Change>| it.before.is_none() && it.object().key().resource != Resource::EVENTS;
+    let added = changes.iter().filter(is_counted).count() as i64;
+    (added > 0 && count > limit).then(|| {
+        format!(
+            "logical cluster \"{id}\" has reached its total object count limit ({}/{limit} objects); \
+             delete objects to free up capacity",
+            count - added
+        )
+    })
+}
+
+/// A new workspace's starting content is part of the demand on its parent's subtree.
+fn in_subtrees(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
+    let is_within = |change: &&Arc<Change>| {
+        let cluster = change.object().cluster();
+        cluster == id || state.lineage(cluster).next().is_some_and(|(_, place)| place.parent == id)
     };
-    let broken: Vec<_> = quota.limits.iter().filter_map(broken).collect();
-    let column =
-        |index: usize| broken.iter().map(|row| row[index].as_str()).collect::<Vec<_>>().join(",");
-    (!broken.is_empty())
-        .then(|| format!("requested: {}, used: {}, limited: {}", column(0), column(1), column(2)))
+    let demand = LazyCell::new(|| Demand::of(changes.iter().filter(is_within)));
+    limits::over_cluster(state, id).find_map(|(top, quota)| {
+        let why = demand.refusal(quota, state.subtree(top))?;
+        Some(format!("{why} (the WorkspaceQuota over {})", path_of(state, top)))
+    })
 }

@@ -1,4 +1,4 @@
-//! The WorkspaceQuota kind.
+//! The WorkspaceQuota and UsageReview kinds.
 
 use insula_apis::json::Json;
 use insula_apis::name::NameRule;
@@ -6,16 +6,33 @@ use insula_apis::quantity::Quantity;
 use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write};
 use insula_kinds::common::resources;
 use insula_native::Definition;
-use insula_native::schema::{fields, quantities, requiring, text};
+use insula_native::schema::{fields, list, quantities, requiring, text};
 use serde_json::{Value, json};
 
-use crate::limits::Measure;
+use crate::measure::Measure;
 
 const KEYS: &str = "A ResourceQuota's keys, and also objects (of every kind) and storage.bytes \
     (the size of their JSON).";
 
-pub fn kinds() -> [Kind; 1] {
-    [workspace_quota()]
+pub fn kinds() -> [Kind; 2] {
+    [usage_review(), workspace_quota()]
+}
+
+fn usage_review() -> Kind {
+    let quota = json!({
+        "kind": text("ResourceQuota, WorkspaceQuota, LogicalCluster or Server."),
+        "name": text("The name of the object, annotation or flag that sets the limits."),
+        "workspace": text("The path of the workspace that it covers."),
+        "namespace": text("The namespace, if it covers only one."),
+        "hard": quantities("The limits."),
+        "used": quantities("What everything that it covers uses."),
+    });
+    let quotas = list("The limits, nearest first.", fields("One source of limits.", quota));
+    let description = "Asks for every limit that binds this workspace, its ancestors' included.";
+    Definition::new("UsageReview", "usagereviews", description)
+        .cluster_scoped()
+        .status(json!({"quotas": quotas}))
+        .review()
 }
 
 fn workspace_quota() -> Kind {
@@ -59,8 +76,9 @@ impl Rules for WorkspaceQuota {
             if let Err(why) = amount.value.text().parse::<Quantity>() {
                 errors.invalid(amount, why);
             }
+            errors.invalid_each(amount, insula_apis::name::qualified(key));
             resources::validate_amount(key, amount, errors);
-            if Measure::of(key).is_none() {
+            if Measure::in_subtree(key).is_none() {
                 errors.invalid(amount, format_args!("{key} cannot be limited. {KEYS}"));
             }
         }

@@ -79,8 +79,11 @@ impl Endpoint {
     }
 
     /// A commit checks that the definition is current, so whatever is newer already fits it.
+    /// A deletion is the exception: no quota can refuse one, so it must not store new defaults.
     pub fn may_convert(&self, object: &Object) -> bool {
-        let is_newer = |definition: &Arc<Object>| object.revision() > definition.revision();
+        let is_newer = |definition: &Arc<Object>| {
+            object.revision() > definition.revision() && !object.meta().is_terminating()
+        };
         self.kind.rules.converts()
             && !(self.definition.as_ref().is_some_and(is_newer) && self.has_type_of(object))
     }

@@ -10,7 +10,7 @@ use insula_apis::{ApiError, ClusterId, Kind, Reason, Resource};
 use insula_kinds::Lookup;
 use insula_merge::Manager;
 use insula_storage::{
-    Check, Cluster, Key, Object, Rejection, Revision, Snapshot, Transaction, Write,
+    Check, Cluster, Intent, Key, Object, Rejection, Revision, Snapshot, Transaction, Write,
 };
 use serde_json::Value;
 
@@ -120,6 +120,10 @@ impl<'a> Attempt<'a> {
     /// Makes this a dry run. Nothing may be staged yet.
     pub fn rehearse_only(&mut self) {
         (self.options.dry_run, self.transaction.dry_run) = (true, true);
+    }
+
+    pub fn intend(&mut self, intent: Intent) {
+        self.transaction.intent = intent;
     }
 
     pub fn require(&mut self, check: Check) {

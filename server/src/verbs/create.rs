@@ -91,6 +91,7 @@ impl Attempt<'_> {
         let warnings = kind.validate(&object, &write)?;
         self.warnings.extend(warnings);
         self.permit_content(kind, &object, None)?;
+        insula_kinds::check_bounds(kind, &object, &write, self)?;
         let has_version = !matches!(object.at("metadata.resourceVersion").text(), "" | "0");
         if has_version && !self.options.dry_run {
             return Err(ApiError::unclassified(

@@ -7,7 +7,7 @@ use insula_apis::deletion::{Deletion, Preconditions, Propagation};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use insula_controllers::MetadataEdit;
-use insula_storage::{Check, Object};
+use insula_storage::{Check, Intent, Object};
 use serde_json::{Value, json};
 
 use super::{Attempt, Call, Plan, lifecycle};
@@ -34,6 +34,7 @@ impl Attempt<'_> {
         let (meta, lifecycle) = (object.meta(), lifecycle::of(&object.key().resource));
         lifecycle.admit_deletion(self, object)?;
         check_preconditions(object, &deletion.preconditions)?;
+        self.intend(Intent::Upkeep);
         // As upstream, Events take no part in garbage collection.
         let finalizers =
             match deletion.propagation.filter(|_| object.key().resource != Resource::EVENTS) {
@@ -43,7 +44,7 @@ impl Attempt<'_> {
         if finalizers.is_empty() && !lifecycle.can_linger() {
             return self.stage_removal(object, None);
         }
-        let mut value = changed.unwrap_or_else(|| self.value_to_rewrite(object));
+        let mut value = changed.unwrap_or_else(|| object.value());
         value.set("metadata.finalizers", (!finalizers.is_empty()).then(|| json!(finalizers)));
         lifecycle.mark_deleted(&mut value, deletion.grace_seconds, self.now);
         if lifecycle.is_released(&value) {
@@ -52,10 +53,11 @@ impl Attempt<'_> {
         self.stage_update(object, &mut value)
     }
 
-    /// A custom object that is newer than its definition is served as it is stored, so rewriting
-    /// one has to bring in the defaults that a read would have added.
+    /// A live custom object that is newer than its definition is served as it is stored, so
+    /// rewriting one has to bring in the defaults that a read would have added.
     fn value_to_rewrite(&mut self, object: &Object) -> Value {
         let endpoint = self.api.catalog.of_object(&self.view, object);
+        let endpoint = endpoint.filter(|_| !object.meta().is_terminating());
         let Some((endpoint, definition)) =
             endpoint.as_ref().and_then(|it| Some((it, it.definition.clone()?)))
         else {

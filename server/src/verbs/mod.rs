@@ -22,6 +22,7 @@ use std::sync::Arc;
 use insula_apis::time::Clock;
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
 use insula_identity::TokenIssuer;
+use insula_quota::Capacity;
 use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
 
 pub use self::attempt::{Attempt, Effect, Plan};
@@ -45,6 +46,7 @@ pub struct Api {
     pub url: String,
     pub root_ca: Arc<str>,
     pub tokens: Arc<TokenIssuer>,
+    pub capacity: Capacity,
     turnstiles: Turnstiles,
 }
 
@@ -55,6 +57,7 @@ impl Api {
         url: &str,
         root_ca: &str,
         tokens: Arc<TokenIssuer>,
+        capacity: Capacity,
     ) -> Self {
         Self {
             dispatcher: Dispatcher::subscribe(&store),
@@ -64,6 +67,7 @@ impl Api {
             url: url.into(),
             root_ca: root_ca.into(),
             tokens,
+            capacity,
             turnstiles: Turnstiles::default(),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use insula_apis::codec::Parsed;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, FieldErrors, Kind, Problem, Write};
-use insula_storage::{Check, Object};
+use insula_storage::{Check, Intent, Object};
 use serde_json::Value;
 
 use super::attempt::{to_stored, unstamp};
@@ -44,9 +44,12 @@ pub(super) fn live_value(endpoint: &Endpoint, stored: &Object) -> Value {
 impl Attempt<'_> {
     pub fn edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
-        if call.subresource == "status" && !endpoint.takes_status_from(self.options.user) {
-            let why = "only the server writes its status";
-            return Err(ApiError::forbidden(&kind.resource, call.name, why));
+        if call.subresource == "status" {
+            if !endpoint.takes_status_from(self.options.user) {
+                let why = "only the server writes its status";
+                return Err(ApiError::forbidden(&kind.resource, call.name, why));
+            }
+            self.intend(Intent::Report);
         }
         let Some(stored) = self.view.get(&call.key()).cloned() else {
             return self.create_by_edit(call, edit, body);
@@ -179,6 +182,9 @@ impl Attempt<'_> {
     ) -> Result<Plan, ApiError> {
         let endpoint =
             self.api.catalog.of_object(&self.view, stored).ok_or_else(no_such_resource)?;
+        if subresource == "status" {
+            self.intend(Intent::Upkeep);
+        }
         let live = live_value(&endpoint, stored);
         endpoint.convert(&mut new);
         normalize(&endpoint.kind, &mut new).map_err(ApiError::bad_request)?;
@@ -206,13 +212,20 @@ impl Attempt<'_> {
         let warnings = kind.validate(&new, &write)?;
         self.warnings.extend(warnings);
         self.permit_content(kind, &new, Some(live))?;
+        insula_kinds::check_bounds(kind, &new, &write, self)?;
         insula_merge::keep_times_if_unchanged(live, &mut new);
         if let Some(definition) = &endpoint.definition {
             self.require(Check::Unchanged(definition.clone()));
         }
+        let lets_go = stored.meta().is_terminating() && differ_only_in_metadata(live, &new);
         to_stored(kind, &mut new);
         if stored.meta().is_terminating() && lifecycle.is_released(&new) {
             return self.stage_removal(stored, Some(&mut new));
+        }
+        // Defaults that were defined later must not make the removal of a finalizer take room.
+        if lets_go && endpoint.definition.is_some() {
+            let written = std::mem::replace(&mut new, stored.value())["metadata"].take();
+            new["metadata"] = written;
         }
         let plan = self.stage_update(stored, &mut new)?;
         if plan.stores_something() {
@@ -220,6 +233,11 @@ impl Attempt<'_> {
         }
         Ok(plan)
     }
+}
+
+fn differ_only_in_metadata(old: &Value, new: &Value) -> bool {
+    old.count() == new.count()
+        && old.entries().all(|(name, it)| name == "metadata" || new[name] == *it)
 }
 
 /// Checks the UID and `resourceVersion` that the new object states against the stored one's.

@@ -1,6 +1,7 @@
 mod contract;
 mod durability;
 mod model;
+mod tree;
 
 use std::path::Path;
 use std::pin::Pin;

@@ -1,6 +1,7 @@
-//! Kinds that bound what a namespace may use. Enforcing them happens elsewhere.
+//! Kinds that bound what a namespace may use. Quota is enforced in the commit, not here.
 
 mod limit_range;
+pub mod ranger;
 mod resource_quota;
 
 use insula_apis::Kind;

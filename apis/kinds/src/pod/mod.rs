@@ -21,6 +21,7 @@ use insula_apis::json::Json;
 use insula_apis::kind::{Column, Subresource, scalar_text};
 use insula_apis::time::Timestamp;
 use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write};
+pub use resources::{has_pod_level, total};
 use serde_json::Value;
 
 use crate::common::{Build, builtin};

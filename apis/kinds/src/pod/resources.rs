@@ -36,6 +36,13 @@ pub fn aggregate<'v>(spec: &'v Value, side: &str) -> BTreeMap<&'v str, Quantity>
     peak
 }
 
+/// What the pod needs: `spec.resources` where that speaks, and else what its containers need.
+pub fn total<'v>(spec: &'v Value, side: &str) -> BTreeMap<&'v str, Quantity> {
+    let mut total = aggregate(spec, side);
+    total.extend(spec["resources"][side].entries().map(|(name, it)| (name, Quantity::of(it))));
+    total
+}
+
 fn default_amount(resources: &mut Value, side: &str, name: &str, amount: Value) {
     resources.slot(side).make_object().entry(name).or_insert(amount);
 }

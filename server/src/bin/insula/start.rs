@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use insula::Server;
+use insula_apis::quantity::Quantity;
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(clap::Args)]
@@ -20,8 +21,19 @@ pub struct Options {
     /// Keeps no objects on disk.
     #[arg(long)]
     in_memory: bool,
+    /// The most memory that stored objects may hold, such as 8Gi. Each top-level workspace gets a
+    /// third of it [default: half of the machine's or container's memory]
+    #[arg(long, value_name = "BYTES", value_parser = store_size)]
+    max_store_bytes: Option<u64>,
     #[command(flatten)]
     security: crate::security::Options,
+}
+
+fn store_size(text: &str) -> Result<u64, &'static str> {
+    let bytes = text.parse::<Quantity>().ok().and_then(|it| it.ceiling().try_into().ok());
+    bytes
+        .filter(|bytes| *bytes >= 256 << 10)
+        .ok_or("expected at least 256Ki, such as 1048576 or 8Gi")
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -33,6 +45,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         Server::builder().data_dir(data_dir).in_memory(options.in_memory).listen(options.listen);
     if let Some(url) = options.external_url {
         builder = builder.external_url(url);
+    }
+    if let Some(bytes) = options.max_store_bytes {
+        builder = builder.max_store_bytes(bytes);
     }
     let server = options.security.apply(builder)?.start().await?;
     let kubeconfig = server.kubeconfig_path().context("the server saved no kubeconfig")?;

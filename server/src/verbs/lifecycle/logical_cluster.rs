@@ -156,6 +156,8 @@ impl Lifecycle for LogicalCluster {
         if cluster["spec"] != old["spec"] {
             return refuse("spec is immutable");
         }
+        insula_quota::admit_object_limit(cluster, old, attempt.options.user)
+            .or_else(|why| refuse(&why))?;
         let annotations = [PATH_ANNOTATION, TYPE_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
         let required = &old.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION];
         keep_required_groups(attempt, cluster, required).or_else(|why| refuse(&why))?;

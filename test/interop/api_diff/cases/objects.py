@@ -31,6 +31,15 @@ def pod(name, meta=None, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **(meta or {})}, "spec": spec}
 
 
+def sized(cpu, memory, most_cpu, most_memory):
+    return {"resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"cpu": most_cpu, "memory": most_memory}}}
+
+
+def claim(name, size, **spec):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec}
+    return {"metadata": {"name": name}, "spec": spec}
+
+
 def workload_spec(*containers):
     template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": list(containers)}}
     return {"selector": {"matchLabels": {"app": "web"}}, "template": template}

@@ -1,0 +1,149 @@
+//! Running totals over objects.
+
+use imbl::OrdMap;
+use insula_apis::Resource;
+use smol_str::SmolStr;
+
+use crate::{Entries, Object};
+
+/// How much room some objects take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub objects: i64,
+    /// Of their JSON.
+    pub bytes: i64,
+    /// An estimate of the bytes of memory that they and their index entries hold.
+    pub footprint: i64,
+}
+
+impl Size {
+    pub fn of(object: &Object) -> Self {
+        let footprint = object.footprint() + Entries::of(object).footprint();
+        Self { objects: 1, bytes: object.json().len() as i64, footprint: footprint as i64 }
+    }
+
+    fn add(&mut self, other: Self, sign: i64) {
+        self.objects += sign * other.objects;
+        self.bytes += sign * other.bytes;
+        self.footprint += sign * other.footprint;
+    }
+
+    pub(crate) fn record(&mut self, before: Option<&Object>, after: Option<&Object>) {
+        signed(before, after).for_each(|(object, sign)| self.add(Self::of(object), sign));
+    }
+}
+
+fn signed<'a>(
+    before: Option<&'a Object>,
+    after: Option<&'a Object>,
+) -> impl Iterator<Item = (&'a Object, i64)> {
+    after.map(|it| (it, 1)).into_iter().chain(before.map(|it| (it, -1)))
+}
+
+/// By namespace, then name. The empty namespace holds the sum of all. Zero has no entry.
+#[derive(Clone, Default)]
+struct Totals(OrdMap<(SmolStr, SmolStr), i128>);
+
+impl Totals {
+    fn add(&mut self, namespace: &SmolStr, name: &SmolStr, amount: i128) {
+        let own = (!namespace.is_empty()).then(|| namespace.clone());
+        for namespace in own.into_iter().chain([SmolStr::default()]).filter(|_| amount != 0) {
+            let key = (namespace, name.clone());
+            match self.0.get_mut(&key) {
+                Some(total) if *total == -amount => drop(self.0.remove(&key)),
+                Some(total) => *total += amount,
+                None => drop(self.0.insert(key, amount)),
+            }
+        }
+    }
+
+    fn starting<'a>(
+        &'a self,
+        namespace: &str,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a SmolStr, i128)> + use<'a> {
+        let start = (SmolStr::new(namespace), SmolStr::new(prefix));
+        self.0
+            .range(start.clone()..)
+            .take_while(move |((namespace, name), _)| {
+                *namespace == start.0 && name.starts_with(&*start.1)
+            })
+            .map(|((_, name), total)| (name, *total))
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    pub size: Size,
+    /// By resource.
+    counts: Totals,
+    /// By meter.
+    charges: Totals,
+}
+
+impl Tally {
+    /// Accounts for a write, also under `namespace` unless that is empty.
+    pub fn record(&mut self, namespace: &SmolStr, before: Option<&Object>, after: Option<&Object>) {
+        self.size.record(before, after);
+        let same_charges = before.zip(after).is_some_and(|(before, after)| {
+            Entries::of(before).charges == Entries::of(after).charges
+        });
+        for (object, sign) in signed(before, after).filter(|_| !same_charges) {
+            if before.is_none() || after.is_none() {
+                self.counts.add(namespace, object.key().resource.name(), sign.into());
+            }
+            for (meter, amount) in &Entries::of(object).charges {
+                self.charges.add(namespace, meter, i128::from(sign) * amount);
+            }
+        }
+    }
+
+    /// Adds or takes away the sums of `other`, without their namespaces.
+    pub fn merge(&mut self, other: &Self, sign: i64) {
+        self.size.add(other.size, sign);
+        for (own, other) in [(&mut self.counts, &other.counts), (&mut self.charges, &other.charges)]
+        {
+            for (name, total) in other.starting("", "") {
+                own.add(&SmolStr::default(), name, i128::from(sign) * total);
+            }
+        }
+    }
+
+    pub fn counts(&self, namespace: &str) -> impl Iterator<Item = (&SmolStr, i128)> + use<'_> {
+        self.counts.starting(namespace, "")
+    }
+
+    pub fn index_entries(&self) -> usize {
+        self.counts.0.len() + self.charges.0.len()
+    }
+}
+
+/// The totals of a namespace, of a cluster, or of a cluster and all below it.
+#[derive(Clone, Copy, Default)]
+pub struct Usage<'a> {
+    pub(crate) tallies: [Option<&'a Tally>; 2],
+    pub(crate) namespace: &'a str,
+}
+
+impl<'a> Usage<'a> {
+    fn tallies(self) -> impl Iterator<Item = &'a Tally> {
+        self.tallies.into_iter().flatten()
+    }
+
+    /// Sizes are not kept by namespace, so this is of whole clusters.
+    pub fn size(self) -> Size {
+        let mut size = Size::default();
+        self.tallies().for_each(|tally| size.add(tally.size, 1));
+        size
+    }
+
+    pub fn count(self, resource: &Resource) -> u64 {
+        let key = (self.namespace.into(), resource.name().clone());
+        self.tallies().filter_map(|tally| tally.counts.0.get(&key)).sum::<i128>() as u64
+    }
+
+    /// The sums of the meters whose names start with `prefix`. A meter's sum may come in parts.
+    pub fn charges(self, prefix: &'a str) -> impl Iterator<Item = (&'a SmolStr, i128)> {
+        self.tallies().flat_map(move |tally| tally.charges.starting(self.namespace, prefix))
+    }
+}

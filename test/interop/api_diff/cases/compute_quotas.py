@@ -146,10 +146,10 @@ def case_a_deadline_moves_a_pod_into_a_scope(t):
 def case_claims(t):
     gold = "gold.storageclass.storage.k8s.io/"
     hard = {"persistentvolumeclaims": "3", "count/persistentvolumeclaims": "3", "requests.storage": "10Gi"}
-    t.client.create_quota(t.ns, hard | {f"{gold}persistentvolumeclaims": "1", f"{gold}requests.storage": "3Gi"})
     claims = t.path("persistentvolumeclaims")
     admitted(t, claims, claim("a", "2Gi", storageClassName="gold"))
     admitted(t, claims, claim("b", "1Gi", storageClassName=""))
+    t.client.create_quota(t.ns, hard | {f"{gold}persistentvolumeclaims": "1", f"{gold}requests.storage": "3Gi"})
     await_usage(t, "persistentvolumeclaims", "2")
     refused(t, claims, claim("c", "8Gi", storageClassName="gold"))
 

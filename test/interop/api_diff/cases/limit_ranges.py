@@ -24,7 +24,8 @@ def bound(t, *limits):
 
 def resources(body):
     containers = body["spec"]["containers"] + body["spec"].get("initContainers", [])
-    return [body["metadata"].get("annotations"), body["status"]["qosClass"], [it["resources"] for it in containers]]
+    note = body["metadata"].get("annotations", {}).get("kubernetes.io/limit-ranger")
+    return [note, body["status"]["qosClass"], [it["resources"] for it in containers]]
 
 
 def case_defaults(t):

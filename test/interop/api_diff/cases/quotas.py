@@ -19,8 +19,12 @@ def status(t, name="q"):
 
 
 def await_usage(t, resource, amount, name="q"):
-    t.wait(f"{amount} {resource} are in use", lambda: status(t, name).get("used", {}).get(resource) == amount)
-    t.note("status", status(t, name))
+    def reached():
+        found = status(t, name)
+        return found.get("used", {}).get(resource) == amount and found
+
+    # Upstream's controller can briefly undo a charge, so a second read might differ.
+    t.note("status", t.wait(f"{amount} {resource} are in use", reached))
 
 
 def refused(t, collection, body):

@@ -19,7 +19,10 @@ mod stories {
     mod garbage_at_random;
     mod garbage_under_stress;
     mod namespaces;
+    mod quota;
+    mod quota_at_random;
     mod watches;
+    mod workspace_quota;
     mod workspaces;
 }
 

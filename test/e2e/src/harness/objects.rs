@@ -183,6 +183,22 @@ pub fn quota(name: &str, hard: Value) -> Value {
     namespaced("v1", "ResourceQuota", name).with(json!({"spec": {"hard": hard}}))
 }
 
+/// Limits the child with this name.
+pub fn workspace_quota(child: &str, hard: Value) -> Value {
+    cluster_scoped("insula.dev/v1alpha1", "WorkspaceQuota", child)
+        .with(json!({"spec": {"workspace": child, "hard": hard}}))
+}
+
+pub fn pod_requesting(name: &str, cpu: &str) -> Value {
+    let container = json!({"name": "c", "image": "c", "resources": {"requests": {"cpu": cpu}}});
+    namespaced("v1", "Pod", name).with(json!({"spec": {"containers": [container]}}))
+}
+
+/// A ConfigMap with this many bytes of data.
+pub fn padded(name: &str, bytes: usize) -> Value {
+    config_map(name).with(json!({"data": {"padding": "x".repeat(bytes)}}))
+}
+
 /// Defines a kind in `example.com/v1` that takes any fields. `scope` is `Namespaced` or `Cluster`.
 pub fn definition(kind: &str, scope: &str) -> Value {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

@@ -26,5 +26,4 @@ pub use kinds::kinds;
 pub use logical_cluster::admit_object_limit;
 pub use report::report;
 
-pub const WORKSPACE_QUOTAS: Resource = Resource::of("workspacequotas.insula.dev");
-pub const USAGE_REVIEWS: Resource = Resource::of("usagereviews.insula.dev");
+const WORKSPACE_QUOTAS: Resource = Resource::of("workspacequotas.insula.dev");

@@ -2,6 +2,7 @@
 
 mod access;
 mod token;
+mod usage;
 
 use insula_access::Rights;
 use insula_apis::json::Json;
@@ -54,6 +55,7 @@ pub async fn answer(
         "SelfSubjectRulesReview" => access::rules(&question)?,
         "SelfSubjectAccessReview" => access::of_caller(&question),
         "SubjectAccessReview" | "LocalSubjectAccessReview" => access::of_subject(&question),
+        "UsageReview" => usage::review(&question),
         "TokenReview" => token::review(&question, authenticator).await?,
         "TokenRequest" => token::request(&mut question)?,
         other => return Err(ApiError::internal(format_args!("nothing answers a {other}"))),

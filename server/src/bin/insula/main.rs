@@ -4,6 +4,7 @@ mod client;
 mod kubeconfig;
 mod security;
 mod start;
+mod usage;
 mod ws;
 
 use std::process::ExitCode;
@@ -21,12 +22,15 @@ enum Command {
     Start(Box<start::Options>),
     /// Makes, enters and shows workspaces, through your kubeconfig.
     Ws(ws::Options),
+    /// Shows every quota that binds the current workspace, its ancestors' included.
+    Usage(usage::Options),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Start(options) => start::run(*options).await,
+        Command::Usage(options) => usage::run(options).await,
         Command::Ws(options) => ws::run(options).await,
     };
     outcome.map_or_else(

@@ -120,3 +120,16 @@ impl Json for Value {
         self.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
     }
 }
+
+/// The type that Go decodes a value into, as upstream's errors name it.
+pub fn go_type(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "<nil>",
+        Value::Bool(_) => "bool",
+        Value::Number(number) if number.is_i64() => "int64",
+        Value::Number(_) => "float64",
+        Value::String(_) => "string",
+        Value::Array(_) => "[]interface {}",
+        Value::Object(_) => "map[string]interface {}",
+    }
+}

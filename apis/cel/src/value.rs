@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use insula_apis::json::go_type;
 use serde_json::Value;
 
 use crate::collection::{List, Map};
@@ -170,14 +171,7 @@ impl<'a> Val<'a> {
 
 /// JSON of the wrong type, which an old object can hold once its schema has changed.
 fn unexpected<'a>(json: &Value, form: &Form) -> Outcome<'a> {
-    let found = match json {
-        Value::Bool(_) => "bool",
-        Value::Number(number) if number.is_i64() => "int64",
-        Value::Number(_) => "float64",
-        Value::Array(_) => "[]interface {}",
-        Value::Object(_) => "map[string]interface {}",
-        _ => "string",
-    };
+    let found = go_type(json);
     let expected = match form {
         Form::IntOrString => "XIntOrString value to be either a string or integer".to_owned(),
         Form::List(..) => "an array for the provided schema with type=array".to_owned(),

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+pub use insula_apis::json::go_type as type_name;
 use serde_json::{Map, Number, Value};
 
 /// Equality under which `1` is `1.0`.
@@ -114,19 +115,6 @@ pub fn literal(value: &Value) -> String {
         scalar => return scalar.to_string(),
     };
     format!("{}{{{}}}", type_name(value), parts.join(", "))
-}
-
-/// What `%T` prints.
-pub fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "<nil>",
-        Value::Bool(_) => "bool",
-        Value::Number(number) if number.is_i64() => "int64",
-        Value::Number(_) => "float64",
-        Value::String(_) => "string",
-        Value::Array(_) => "[]interface {}",
-        Value::Object(_) => "map[string]interface {}",
-    }
 }
 
 /// What the JSON decoder says of a value that does not fit its target.

@@ -37,8 +37,11 @@ impl Filter {
             fields.0.push(FieldTerm { field: NAME.into(), equals: true, value: name.into() });
         }
         let name = fields.exact(NAME).map(SmolStr::from);
-        // Other cluster-scoped kinds take the field, and have it empty.
-        let takes_namespace = !matches!(endpoint.kind.resource.as_str(), "nodes" | "namespaces");
+        // Other built-in cluster-scoped kinds take the field, and have it empty.
+        let takes_namespace = match endpoint.definition {
+            Some(_) => endpoint.kind.namespaced,
+            None => !matches!(endpoint.kind.resource.as_str(), "nodes" | "namespaces"),
+        };
         let is_on_key =
             |it: &FieldTerm| it.field == NAME || (it.field == NAMESPACE && takes_namespace);
         let (on_key, others): (Vec<_>, Vec<_>) = fields.0.into_iter().partition(is_on_key);

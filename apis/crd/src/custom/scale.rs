@@ -1,6 +1,6 @@
 //! The values that the `scale` subresource reads, which every write has to keep readable.
 
-use insula_apis::json::Json;
+use insula_apis::json::{Json, go_type};
 use insula_apis::kind::{Scale, scalar_text};
 use insula_apis::{FieldErrors, Problem};
 use serde_json::Value;
@@ -53,16 +53,4 @@ fn read<'v>(object: &'v Value, path: &str, wanted: &str) -> Result<Option<&'v Va
 fn mismatch(path: &str, value: &Value, wanted: &str) -> String {
     let shown = if value.is_null() { "<nil>".into() } else { scalar_text(value) };
     format!(".{path} accessor error: {shown} is of the type {}, expected {wanted}", go_type(value))
-}
-
-fn go_type(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "<nil>",
-        Value::Bool(_) => "bool",
-        Value::Number(number) if number.is_i64() => "int64",
-        Value::Number(_) => "float64",
-        Value::String(_) => "string",
-        Value::Array(_) => "[]interface {}",
-        Value::Object(_) => "map[string]interface {}",
-    }
 }

@@ -21,6 +21,7 @@ mod stories {
     mod namespaces;
     mod quota;
     mod quota_at_random;
+    mod upstream_answers;
     mod watches;
     mod workspace_quota;
     mod workspaces;

@@ -8,14 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-MASKED_KEYS = {
-    "resourceVersion",
-    "continue",
-    "clusterIP",
-    "clusterIPs",
-    "nodePort",
-    "healthCheckNodePort",
-}
+MASKED_KEYS = {"resourceVersion", "continue", "clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
 UNMASKED_VALUES = ("", 0, "None", ["None"])
 MASKED_TEXT = {
     re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"): "<uid>",

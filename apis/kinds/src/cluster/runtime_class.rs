@@ -26,6 +26,10 @@ impl Rules for RuntimeClass {
             errors.named_as(amount, resource, resources::container_name);
             resources::validate_amount(resource, amount, errors);
         }
+        let has_huge_pages = overhead.value.entries().any(|(it, _)| it.starts_with("hugepages-"));
+        if has_huge_pages && ["cpu", "memory"].iter().all(|it| overhead.value[it].is_null()) {
+            errors.forbidden("overhead", "HugePages require cpu or memory");
+        }
         meta::validate_labels(root.at("scheduling.nodeSelector"), errors);
         let (tolerations, mut seen) = (root.at("scheduling.tolerations"), HashSet::new());
         // Upstream's path has the field's name twice.

@@ -62,15 +62,24 @@ fn validate_expression(expression: Cursor, any_values: bool, errors: &mut FieldE
     }
 }
 
+/// The minor version that deprecated a beta label, and the label that replaces it.
+pub fn successor(label: &str) -> Option<(u8, &'static str)> {
+    Some(match label {
+        "beta.kubernetes.io/arch" => (14, "kubernetes.io/arch"),
+        "beta.kubernetes.io/os" => (14, "kubernetes.io/os"),
+        "beta.kubernetes.io/instance-type" => (17, "node.kubernetes.io/instance-type"),
+        "failure-domain.beta.kubernetes.io/region" => (17, "topology.kubernetes.io/region"),
+        "failure-domain.beta.kubernetes.io/zone" => (17, "topology.kubernetes.io/zone"),
+        _ => return None,
+    })
+}
+
 /// What to say about a node label that should no longer be used.
 pub fn deprecation(label: &str) -> Option<String> {
-    let replaced = |minor, by| format!("deprecated since v1.{minor}; use {by:?} instead");
+    if let Some((minor, by)) = successor(label) {
+        return Some(format!("deprecated since v1.{minor}; use {by:?} instead"));
+    }
     Some(match label {
-        "beta.kubernetes.io/arch" => replaced(14, "kubernetes.io/arch"),
-        "beta.kubernetes.io/os" => replaced(14, "kubernetes.io/os"),
-        "beta.kubernetes.io/instance-type" => replaced(17, "node.kubernetes.io/instance-type"),
-        "failure-domain.beta.kubernetes.io/region" => replaced(17, "topology.kubernetes.io/region"),
-        "failure-domain.beta.kubernetes.io/zone" => replaced(17, "topology.kubernetes.io/zone"),
         "app.kubernetes.io/created-by" => "deprecated since v1.9".into(),
         "scheduler.alpha.kubernetes.io/preferAvoidPods" => {
             "deprecated since v1.22; use Taints and Tolerations instead".into()

@@ -110,12 +110,29 @@ pub fn validate_change(spec: &Value, old: &Value, errors: &mut FieldErrors) {
     let root = Cursor::root(spec);
     errors.immutable(root.at("volumeMode"), &old["volumeMode"]);
     if !old["nodeAffinity"].is_null() {
-        errors.immutable(root.at("nodeAffinity"), &old["nodeAffinity"]);
+        let allowed = with_adopted_successors(&old["nodeAffinity"], &spec["nodeAffinity"]);
+        errors.immutable(root.at("nodeAffinity"), &allowed);
     }
     if spec[ATTRIBUTES_CLASS].is_null() && !old[ATTRIBUTES_CLASS].is_null() {
         let detail = "update from non-nil value to nil is forbidden";
         errors.forbidden(format_args!("spec.{ATTRIBUTES_CLASS}"), detail);
     }
+}
+
+/// The old affinity, with each beta label replaced that the new one has moved on from.
+fn with_adopted_successors(old: &Value, new: &Value) -> Value {
+    const TERMS: &str = "required.nodeSelectorTerms";
+    let mut affinity = old.clone();
+    for (term, new) in affinity.items_mut(TERMS).iter_mut().zip(new.at(TERMS).items()) {
+        let expressions = term.items_mut("matchExpressions").iter_mut();
+        for (expression, new) in expressions.zip(new["matchExpressions"].items()) {
+            let successor = node_selector::successor(expression["key"].text());
+            if let Some((_, label)) = successor.filter(|(_, label)| new["key"] == *label) {
+                expression.set("key", label);
+            }
+        }
+    }
+    affinity
 }
 
 fn validate_source(spec: Cursor, errors: &mut FieldErrors) {

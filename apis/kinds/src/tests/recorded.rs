@@ -188,6 +188,21 @@ fn data_may_fill_one_mebibyte_and_no_more() {
 }
 
 #[test]
+fn a_volumes_affinity_may_move_from_a_beta_label_to_its_successor_only() {
+    let keyed = |volume: &Value, label: &str| {
+        let key = "/spec/nodeAffinity/required/nodeSelectorTerms/0/matchExpressions/0/key";
+        edited(volume, &format!("{key}={label:?}"))
+    };
+    let change = |from, to| {
+        let old = cluster().create(keyed(&sample("pv-local"), from));
+        outcome(cluster().write(keyed(&old, to), Some(&old), ""))
+    };
+    assert_eq!(change("beta.kubernetes.io/os", "kubernetes.io/os"), "accepted");
+    assert_eq!(change("beta.kubernetes.io/os", "kubernetes.io/arch"), "nodeAffinity:Invalid");
+    assert_eq!(change("kubernetes.io/os", "beta.kubernetes.io/os"), "nodeAffinity:Invalid");
+}
+
+#[test]
 fn only_finalize_changes_a_namespaces_finalizers() {
     let old = cluster().create(sample("ns"));
     let emptied = edited(&old, r#"/spec/finalizers & /status/phase="Terminating""#);

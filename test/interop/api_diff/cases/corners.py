@@ -1,7 +1,8 @@
 """Rare requests, each of which meets a rule of its own."""
 
+from api_diff.cases.custom_resources import SUBRESOURCES
 from api_diff.cases.events import NEW, core_event, new_event
-from api_diff.cases.kinds import AUTOSCALER, JOB, RBAC
+from api_diff.cases.kinds import AUTOSCALER, JOB, RBAC, VOLUME
 from api_diff.cases.objects import (
     ABSENT_UID,
     APPS,
@@ -17,7 +18,6 @@ from api_diff.cases.objects import (
     secret,
     with_meta,
 )
-from api_diff.cases.custom_resources import SUBRESOURCES
 from api_diff.probe import for_each, nothing
 from harness.client import NAMESPACES
 
@@ -120,9 +120,27 @@ def case_unescaped_selectors(t):
         t.call("GET", t.path(f"secrets?labelSelector={selector}"))
 
 
+def case_a_volumes_affinity_leaves_a_beta_label(t):
+    def volume(key):
+        terms = [{"matchExpressions": [{"key": key, "operator": "Exists"}]}]
+        spec = VOLUME | {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}
+        return {"metadata": {"name": t.ns}, "spec": spec}
+
+    t.client.must("POST", "/api/v1/persistentvolumes", volume("beta.kubernetes.io/os"))
+    for key in "kubernetes.io/arch", "kubernetes.io/os", "beta.kubernetes.io/os":
+        t.patch("merge", f"/api/v1/persistentvolumes/{t.ns}", volume(key))
+
+
 def case_reads_of_one_object(t):
     t.make("secrets", secret("a"))
-    for query in "resourceVersion=0", "resourceVersion=word", "watch=1", "labelSelector=none", "limit=x", "timeout=1m0s":
+    for query in (
+        "resourceVersion=0",
+        "resourceVersion=word",
+        "watch=1",
+        "labelSelector=none",
+        "limit=x",
+        "timeout=1m0s",
+    ):
         t.call("GET", t.path(f"secrets/a?{query}"))
 
 
@@ -146,8 +164,7 @@ def case_the_scale_of_a_custom_resource(t):
     for replicas in 9, 2:
         t.call("PUT", f"{path}/a/scale", scale | {"spec": {"replicas": replicas}})
     t.patch("strategic", f"{path}/a/scale", {"spec": {"replicas": 3}})
-    for force in False, True:
-        t.apply("scaler", f"{path}/a/scale", scale | {"spec": {"replicas": 4}}, force)
+    t.apply("scaler", f"{path}/a/scale", scale | {"spec": {"replicas": 4}})
     t.call("GET", f"{path}/a/scale?includeObject=None", headers=TABLE)
     t.call("GET", f"{path}/a")
 

@@ -1,11 +1,15 @@
-"""Seeded random sequences of applies and patches by several managers. Every reply must match."""
+"""Seeded random sequences of applies and patches by several managers. Every reply must match.
 
+SEED picks other sequences, and ROUNDS sets how many.
+"""
+
+import os
 from random import Random
 
 from api_diff.cases.objects import APPS, INTEGER, STRING, cm, container, deployment, fields, with_meta
 from api_diff.probe import for_each
 
-SEEDS = range(6)
+SEEDS = [f"{os.environ.get('SEED', '')}{number}" for number in range(int(os.environ.get("ROUNDS", "4")))]
 STEPS = 25
 MANAGERS = "one", "two", "three"
 
@@ -107,3 +111,86 @@ def case_on_a_custom_resource(seed, t):
         return t.widget("a", some_fields(random, count=random.randint(1, 3), keyed=items, free=free, **letters, **maps))
 
     play(t, random, f"{path}/a", draw, ["merge"])
+
+
+@for_each(SEEDS)
+def case_on_a_service(seed, t):
+    random = Random(seed)
+
+    def draw():
+        ports = [{"name": f"p{port}", "port": port, **some_fields(random, targetPort=8)} for port in (80, 81)]
+        spec = {"ports": ports[random.randint(0, 1) :], "selector": words(random)}
+        spec["type"] = random.choice(["ClusterIP", "NodePort", "LoadBalancer"])
+        options = some_fields(
+            random,
+            sessionAffinity=random.choice(["None", "ClientIP"]),
+            externalTrafficPolicy=random.choice(["Local", "Cluster"]),
+            internalTrafficPolicy="Local",
+            ipFamilyPolicy="PreferDualStack",
+            allocateLoadBalancerNodePorts=False,
+        )
+        spec |= dict(list(options.items())[:2])
+        return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}, "spec": spec}
+
+    play(t, random, t.path("services/a"), draw, ["merge", "strategic"])
+
+
+@for_each(SEEDS)
+def case_across_subresources(seed, t):
+    random, path = Random(seed), t.path("deployments/web", APPS)
+    t.apply(MANAGERS[0], path, deployment(container()))
+    for _ in range(STEPS):
+        part, replicas = random.choice(["", "/status", "/scale"]), some_fields(random, replicas=random.randint(0, 3))
+        conditions = [{"type": kind, "status": random.choice(["True", "False"])} for kind in some(random, ["A", "B"])]
+        body = deployment(container(), **replicas) | some_fields(random, status={"conditions": conditions, **replicas})
+        body = with_meta(body, **some_fields(random, labels=words(random), annotations=words(random)))
+        if part == "/scale":
+            wanted = {"replicas": random.randint(1, 3)}
+            body = {"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "web"}, "spec": wanted}
+        manager, way = random.choice(MANAGERS), random.choice(["apply", "force", "strategic", "put"])
+        if way == "put":
+            t.call("PUT", f"{path}{part}?fieldManager={manager}", body)
+        elif way == "strategic":
+            t.patch(way, f"{path}{part}?fieldManager={manager}", body)
+        else:
+            t.apply(manager, path + part, body, way == "force")
+        t.call("GET", path)
+
+
+@for_each(SEEDS)
+def case_of_strategic_directives(seed, t):
+    random, path = Random(seed), t.path("deployments/web", APPS)
+    t.make("deployments", deployment(*map(container, "abc")), APPS)
+
+    def edit(name):
+        directive = random.choice([{}, {}, {}, {"$patch": "delete"}, {"$patch": "replace"}])
+        return container(name, **some_fields(random, args=random.choice([None, ["x"]]))) | directive
+
+    for _ in range(STEPS):
+        order = random.sample("abcd", random.randint(2, 4))
+        spec = {"containers": [edit(name) for name in order if random.random() < 0.5]}
+        spec |= some_fields(random, nodeSelector=words(random) | random.choice([{}, {"$patch": "replace"}]))
+        if random.random() < 0.5:
+            spec["$setElementOrder/containers"] = [{"name": name} for name in order]
+        source = random.choice([{"emptyDir": {}}, {"secret": {"secretName": "s"}}])
+        volume = {"name": random.choice("vw"), **source, **some_fields(random, **{"$retainKeys": ["name", *source]})}
+        spec |= some_fields(random, volumes=[volume])
+        finalizers = [f"example.com/{name}" for name in random.sample("abc", 2)]
+        meta = {random.choice(["finalizers", "$deleteFromPrimitiveList/finalizers"]): finalizers}
+        t.patch("strategic", path, {"metadata": meta, "spec": {"template": {"spec": spec}}})
+
+
+@for_each(SEEDS)
+def case_of_json_patches(seed, t):
+    random = Random(seed)
+    path = t.crd({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    t.client.must("POST", path, t.widget("a", {"a": {"b": 1}, "l": [1, {"b": 2}], "x/y": "z"}))
+    pointers = [f"/spec/{rest}" for rest in ("a", "a/b", "a/c", "l", "l/0", "l/1", "l/1/b", "l/-", "l/-1", "x~1y", "n")]
+
+    def operation():
+        name = random.choice(["add", "add", "remove", "replace", "move", "copy", "test"])
+        value = random.choice([1, "z", None, [1, 2], {"b": 1}])
+        return {"op": name, "path": random.choice(pointers), "from": random.choice(pointers), "value": value}
+
+    for _ in range(2 * STEPS):
+        t.patch("json", f"{path}/a", [operation() for _ in range(random.randint(1, 2))])

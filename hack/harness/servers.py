@@ -37,11 +37,12 @@ class Server:
 
 @contextmanager
 def insula(binary: Path) -> Iterator[Server]:
-    """insula with its default settings; the client addresses the workspace `root`."""
+    """insula with its default settings, but for webhooks on loopback; the client addresses the workspace `root`."""
     if not os.access(binary, os.X_OK):
         raise Failure(f"{binary} is not an executable; build it with cargo first")
     with tempfile.TemporaryDirectory(prefix="insula-") as folder, Path(folder, "log").open("w+") as log:
         command = [str(binary), "start", "--data-dir", f"{folder}/data", "--listen", "127.0.0.1:0"]
+        command += ["--webhook-allow", "127.0.0.1"]
         began = time.monotonic()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
             try:

@@ -25,5 +25,7 @@ pub use insula_apis::User;
 pub use insula_apis::time::{Clock, SignedDuration, Timestamp};
 pub use insula_controllers::{Activity, ManualClock, SystemClock};
 pub use insula_identity::OidcSettings;
+pub use insula_outbound::Cidr;
 pub use insula_storage::{Census, HistoryLimits, StorageError};
+pub use insula_webhook::{Service, ServiceResolver, ServiceRoute};
 pub use server::{Builder, Server, StartError, Statistics};

@@ -11,9 +11,11 @@ use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
 use insula_controllers::{Activity, Runtime, SystemClock};
+use insula_outbound::Cidr;
 use insula_quota::Capacity;
 use insula_storage::backend::{self, Memory, Sled};
 use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
+use insula_webhook::{ServiceResolver, Webhooks};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
@@ -56,6 +58,7 @@ pub struct Builder {
     external_url: Option<String>,
     clock: Arc<dyn Clock>,
     history: HistoryLimits,
+    webhooks: Webhooks,
     pub(crate) security: Security,
     capacity: Capacity,
 }
@@ -118,6 +121,18 @@ impl Builder {
         Self { capacity: Capacity::new(bytes), ..self }
     }
 
+    /// The loopback, private and link-local ranges that tenants' webhooks may reach.
+    pub fn webhook_allow(mut self, ranges: impl IntoIterator<Item = Cidr>) -> Self {
+        self.webhooks.reach = ranges.into_iter().collect();
+        self
+    }
+
+    /// Adds a way to find webhooks that are given as a `clientConfig.service`.
+    pub fn webhook_services(mut self, resolver: impl ServiceResolver + 'static) -> Self {
+        self.webhooks.resolvers.push(Arc::new(resolver));
+        self
+    }
+
     /// Starts on the current tokio runtime, and returns once the server can serve.
     pub async fn start(self) -> Result<Server, StartError> {
         let external_host = self.external_url.as_deref().map(host_of).transpose()?;
@@ -143,6 +158,7 @@ impl Builder {
             &credentials.trust_bundle,
             credentials.tokens.clone(),
             settings.capacity,
+            settings.webhooks,
         ));
         api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
         let kubeconfig = yaml::print(&credentials.kubeconfig(url));
@@ -214,6 +230,7 @@ impl Server {
             external_url: None,
             clock: Arc::new(SystemClock),
             history: HistoryLimits::default(),
+            webhooks: Webhooks::default(),
             security: Security::default(),
             capacity: Capacity::of_this_machine(),
         }

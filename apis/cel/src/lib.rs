@@ -3,7 +3,8 @@
 //! A `Program` is one expression: parsed by the `cel` crate, checked against the types of its
 //! variables, priced, and then evaluated straight over borrowed JSON. One table of functions, in
 //! `library`, gives the checker its signatures, both cost models their formulas, and evaluation its
-//! code. A [`RuleSet`] holds the programs of a schema's `x-kubernetes-validations`.
+//! code. A [`RuleSet`] holds the programs of a schema's `x-kubernetes-validations`, and
+//! [`policy`] has those of admission.
 
 mod check;
 mod collection;
@@ -16,6 +17,7 @@ mod expr;
 mod library;
 mod meter;
 mod parse;
+pub mod policy;
 mod program;
 mod rules;
 mod shape;

@@ -25,6 +25,8 @@ pub enum Fault {
     Failed(Rc<str>),
     /// There is no program to run, for this reason.
     Uncompiled(Rc<str>),
+    /// The variable at this position has to be computed first.
+    Awaits(usize),
     /// One program went past its limit.
     TooCostly,
     /// The programs of one object went past their limit together.
@@ -38,7 +40,7 @@ impl Fault {
 
     /// Whether evaluation must end, even under an operator that can overlook errors.
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::TooCostly | Self::OutOfBudget)
+        matches!(self, Self::TooCostly | Self::OutOfBudget | Self::Awaits(_))
     }
 }
 
@@ -50,7 +52,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NoOverload => "no such overload",
-            Self::Unbound => "no such attribute",
+            Self::Unbound | Self::Awaits(_) => "no such attribute",
             Self::Failed(message) | Self::Uncompiled(message) => message,
             Self::TooCostly => "operation cancelled: actual cost limit exceeded",
             Self::OutOfBudget => "running out of cost budget",
@@ -68,6 +70,11 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// A run that is to be repeated has done work, but upstream would charge only the repeat.
+    pub fn waive_cost(&mut self) {
+        self.cost = 0;
+    }
+
     pub fn charge(&mut self, cost: u64) -> Result<(), Fault> {
         spend(&mut self.cost, cost, COST_PER_PROGRAM)
     }
@@ -94,6 +101,11 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// A budget that allows less cost than an object's.
+    pub fn of(cost: u64) -> Self {
+        Self { cost: COST_PER_OBJECT - cost, work: 0 }
+    }
+
     /// Counts work that is done between programs.
     pub fn work(&mut self, work: usize) -> Result<(), Fault> {
         spend(&mut self.work, work as u64, WORK_PER_OBJECT).map_err(|_| Fault::OutOfBudget)

@@ -5,7 +5,7 @@ use crate::estimate::estimate;
 use crate::evaluate::evaluate;
 use crate::expr::Expr;
 use crate::library::PatternStore;
-use crate::meter::{Budget, Meter};
+use crate::meter::{Budget, Fault, Meter};
 use crate::parse::{parse, point_at};
 use crate::shape::Shape;
 use crate::types::Type;
@@ -55,6 +55,9 @@ impl Program {
     pub fn run<'a>(&'a self, variables: &[Outcome<'a>], budget: &mut Budget) -> Outcome<'a> {
         let mut meter = Meter::default();
         let outcome = evaluate(&self.expr, variables, &mut meter);
+        if matches!(outcome, Err(Fault::Awaits(_))) {
+            meter.waive_cost();
+        }
         budget.absorb(&meter).and(outcome)
     }
 }

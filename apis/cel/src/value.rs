@@ -8,6 +8,7 @@ use insula_apis::json::go_type;
 use serde_json::Value;
 
 use crate::collection::{List, Map};
+use crate::library::authorizer::{AUTHORIZER, DECISION, Decision, Inquiry};
 use crate::library::{Amount, Cidr, Instant, NamedFormat, Pattern, Url, from_formatted};
 use crate::meter::{Fault, Meter, fail};
 use crate::shape::{Form, Shape};
@@ -37,6 +38,8 @@ pub enum Val<'a> {
     Quantity(Rc<Amount>),
     Semver(Rc<semver::Version>),
     Format(&'static NamedFormat),
+    Inquiry(Rc<Inquiry<'a>>),
+    Decision(Rc<Decision>),
 }
 
 /// A string that is cheap to clone.
@@ -83,6 +86,8 @@ impl<'a> Val<'a> {
         quantity -> Amount: Self::Quantity(amount) => **amount;
         semver -> &semver::Version: Self::Semver(version) => version;
         format -> &'static NamedFormat: Self::Format(format) => format;
+        inquiry -> &Inquiry<'a>: Self::Inquiry(inquiry) => inquiry;
+        decision -> &Decision: Self::Decision(decision) => decision;
     }
 
     pub fn string(text: impl Into<Rc<str>>) -> Self {
@@ -165,6 +170,8 @@ impl<'a> Val<'a> {
             Self::Quantity(_) => "kubernetes.Quantity",
             Self::Semver(_) => "kubernetes.Semver",
             Self::Format(_) => "kubernetes.NamedFormat",
+            Self::Inquiry(_) => AUTHORIZER,
+            Self::Decision(_) => DECISION,
         }
     }
 }

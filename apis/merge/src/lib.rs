@@ -15,6 +15,7 @@ mod properties;
 
 pub use owners::{
     Manager, apply, apply_scale, keep_times_if_unchanged, record_scale, record_update,
+    restore_malformed_owners,
 };
 pub use patch::{json_patch, merge_patch, strategic_merge_patch};
 

@@ -25,14 +25,15 @@ const DIAL_TIME: Duration = Duration::from_secs(30);
 const TRIAL_TIME: Duration = Duration::from_secs(2);
 
 /// Where a client's connections go.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Route {
     /// To the URL's host, wherever it is. Only for URLs that the operator chose.
     Anywhere,
     /// To those addresses of the URL's host that are within reach.
     Within(Reach),
-    /// To this `HOST:PORT`. The certificate must still be for the URL's host.
-    Via(String),
+    /// To the `HOST:PORT` that this gives for each new connection. The certificate must still be
+    /// for the URL's host.
+    Via(Arc<dyn Fn() -> io::Result<String> + Send + Sync>),
 }
 
 /// The connections and name lookups that a group of clients may have at once. Clones share them.
@@ -84,7 +85,7 @@ impl Dialer {
 
     async fn dial(self, url: Uri) -> io::Result<Socket> {
         let place = match &self.route {
-            Route::Via(place) => place.clone(),
+            Route::Via(place) => place()?,
             _ => format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443)),
         };
         let permit = permit_of(&self.allowance.connections).await;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use insula_admission::Conversion;
 use insula_apis::{Kind, Sharing};
 use insula_crd::naming;
 use insula_storage::Object;
@@ -15,6 +16,7 @@ pub struct Compiler {
 
 struct Compiled {
     fingerprint: u128,
+    conversion: Option<Arc<Conversion>>,
     kinds: OnceLock<Vec<Arc<Kind>>>,
 }
 
@@ -29,6 +31,7 @@ impl Compiler {
             (0..).zip(compiled.kinds.get().into_iter().flatten()).map(|(version, kind)| Endpoint {
                 kind: kind.clone(),
                 definition: Some(definition.clone()),
+                conversion: compiled.conversion.clone(),
                 fingerprint: compiled.fingerprint.wrapping_add(version),
             })
         })
@@ -39,9 +42,12 @@ impl Compiler {
         let mut spec = value["spec"].take();
         spec["names"] = value["status"]["acceptedNames"].take();
         let fingerprint = fingerprint(spec.to_string().as_bytes());
-        let compiled = self
-            .shared
-            .get_or_make(fingerprint, || Compiled { fingerprint, kinds: OnceLock::new() });
+        let conversion = Conversion::of(&spec).map(Arc::new);
+        let compiled = self.shared.get_or_make(fingerprint, || Compiled {
+            fingerprint,
+            conversion,
+            kinds: OnceLock::new(),
+        });
         compiled.kinds.get_or_init(|| match insula_crd::compile(&spec) {
             Ok(kinds) => kinds.into_iter().map(Arc::new).collect(),
             Err(errors) => {

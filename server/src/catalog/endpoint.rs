@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use insula_admission::Conversion;
 use insula_apis::{Kind, User};
 use insula_storage::Object;
 use serde_json::Value;
@@ -13,6 +14,8 @@ pub struct Endpoint {
     pub kind: Arc<Kind>,
     /// The CustomResourceDefinition that it comes from, if any.
     pub definition: Option<Arc<Object>>,
+    /// The definition's conversion webhook, if it has one.
+    pub conversion: Option<Arc<Conversion>>,
     /// Equal for endpoints that behave alike.
     pub fingerprint: u128,
 }
@@ -41,7 +44,22 @@ struct UnchangedBy(AtomicU64);
 /// The values of the selectable fields of the first endpoint that asked.
 struct FieldValues(u128, Vec<String>);
 
+/// Whether an object is the work of a conversion webhook, to which no defaults are added.
+struct IsConverted(bool);
+
 impl Endpoint {
+    /// Whether it takes the webhook to show this object.
+    pub fn is_foreign(&self, object: &Object) -> bool {
+        self.conversion.is_some() && object.api_version() != self.kind.api_version
+    }
+
+    /// What stands in for a stored object once a webhook has converted it.
+    pub fn converted(stored: &Object, value: &Value) -> Arc<Object> {
+        let converted = stored.reshaped(value);
+        converted.memo(|_| IsConverted(true));
+        Arc::new(converted)
+    }
+
     pub fn value(&self, object: &Object) -> Value {
         let mut value = object.value();
         if self.may_convert(object) {
@@ -85,6 +103,7 @@ impl Endpoint {
             object.revision() > definition.revision() && !object.meta().is_terminating()
         };
         self.kind.rules.converts()
+            && !(self.conversion.is_some() && object.memo(|_| IsConverted(false)).0)
             && !(self.definition.as_ref().is_some_and(is_newer) && self.has_type_of(object))
     }
 

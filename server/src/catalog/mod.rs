@@ -36,12 +36,14 @@ impl Catalog {
     pub fn new(url: &str) -> Self {
         let kinds = insula_kinds::all()
             .into_iter()
+            .chain(insula_admission::kinds())
             .chain([insula_crd::crd_kind()])
             .chain(tenancy::kinds(url))
             .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {
             kind: Arc::new(kind),
             definition: None,
+            conversion: None,
             fingerprint: number,
         };
         let built_in: Vec<_> = (1..).zip(kinds).map(endpoint).collect();
@@ -109,8 +111,30 @@ impl Catalog {
         built_in.cloned().or_else(|| self.defined(view, resource).find(|it| is_it(&it.kind)))
     }
 
+    /// The version in which the server itself can rewrite an object: the storage version, or its own
+    /// if it would take a webhook to leave that.
     pub fn of_object(&self, view: &Cluster, object: &Object) -> Option<Endpoint> {
-        self.by_resource(view, &object.key().resource)
+        let storage = self.by_resource(view, &object.key().resource)?;
+        if !storage.is_foreign(object) {
+            return Some(storage);
+        }
+        self.equivalents(&storage).into_iter().find(|version| !version.is_foreign(object))
+    }
+
+    /// This endpoint, then the others that reach the same objects, served or not.
+    pub fn equivalents(&self, endpoint: &Endpoint) -> Vec<Endpoint> {
+        let mut all = vec![endpoint.clone()];
+        let is_other = |it: &Endpoint| {
+            it.kind.stored_as == endpoint.kind.stored_as && it.fingerprint != endpoint.fingerprint
+        };
+        match &endpoint.definition {
+            Some(definition) => all.extend(self.compiler.endpoints(definition).filter(is_other)),
+            None => {
+                let namesakes = self.by_plural.get(endpoint.kind.plural()).into_iter().flatten();
+                all.extend(namesakes.filter(|it| is_other(it)).cloned());
+            }
+        }
+        all
     }
 
     /// A built-in type that is only ever the body of a request, such as `Scale`.
@@ -129,7 +153,7 @@ impl Catalog {
             Schema::default().into(),
             NoRules,
         );
-        Endpoint { kind: Arc::new(kind), definition: None, fingerprint: 0 }
+        Endpoint { kind: Arc::new(kind), definition: None, conversion: None, fingerprint: 0 }
     }
 }
 

@@ -4,14 +4,15 @@ use std::ops::ControlFlow;
 
 use axum::http::{StatusCode, header};
 use axum::response::Response;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
+use insula_admission::{Notes, Operation};
 use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, Reason};
 
 use super::accept::Syntax;
 use super::render::Renderer;
 use super::{Exchange, header_text, reply};
-use crate::verbs::{Call, Filter, Listing, WriteOptions};
+use crate::verbs::{Attempt, Call, Filter, Listing, Verb, WriteOptions};
 
 /// A reply holds about this much memory, however long its list. Shorter lists are not compressed.
 const PIECE_BYTES: usize = 128 << 10;
@@ -65,14 +66,16 @@ impl Iterator for Pieces {
 }
 
 impl Exchange<'_> {
-    fn listing(&self, filter: Filter) -> Result<Listing, ApiError> {
+    async fn listing(&self, filter: Filter) -> Result<Listing, ApiError> {
         let (version, page) = self.query.list_options()?;
-        self.api.list(self.cluster, filter, version, page)
+        let mut listing = self.api.list(self.cluster, filter, version, page)?;
+        listing.convert(self.api).await?;
+        Ok(listing)
     }
 
-    pub(super) fn list(&self, filter: Filter) -> Result<Response, ApiError> {
+    pub(super) async fn list(&self, filter: Filter) -> Result<Response, ApiError> {
         let (syntax, renderer) = self.renderer(&filter.endpoint, true)?;
-        Ok(self.send(self.listing(filter)?, renderer, syntax))
+        Ok(self.send(self.listing(filter).await?, renderer, syntax))
     }
 
     fn send(&self, listing: Listing, renderer: Renderer, syntax: Syntax) -> Response {
@@ -89,34 +92,35 @@ impl Exchange<'_> {
 
     /// Replies with the objects as they were.
     pub(super) async fn delete_collection(
-        &self,
+        &mut self,
         call: &Call<'_>,
         filter: Filter,
         options: WriteOptions<'_>,
         deletion: &Deletion,
     ) -> Result<Response, ApiError> {
         let (syntax, renderer) = self.renderer(&filter.endpoint, true)?;
-        let listing = self.listing(filter)?;
+        let listing = self.listing(filter).await?;
         let (mut remaining, mut keys) = (listing.clone(), Vec::new());
         while !remaining.advance(|object| {
             keys.push(object.key().clone());
             ControlFlow::Continue(())
         }) {}
+        let (api, verb) = (&**self.api, Verb::Delete { deletion, of_collection: true });
         let delete = |key: insula_storage::Key| async move {
             let call = Call { namespace: &key.namespace, name: &key.name, ..call.clone() };
-            let plan = |attempt: &mut crate::verbs::Attempt, call: &Call| {
-                attempt.delete_named(call, deletion)
-            };
-            match self.api.write(&call, options, &mut Vec::new(), plan).await {
-                Err(error) if !error.is(Reason::NotFound) => Err(error),
-                _ => Ok(()),
-            }
+            let mut notes = Notes::default();
+            (api.write(&call, options, &mut notes, verb).await, notes)
         };
-        stream::iter(keys)
-            .map(delete)
-            .buffer_unordered(DELETES_AT_ONCE)
-            .try_collect::<()>()
-            .await?;
+        // Under admission, as upstream, nothing goes after the first object that is refused.
+        let is_admitted = Attempt::begin(api, call.cluster, options)
+            .admission(call, Operation::Delete, None)
+            .is_some();
+        let at_once = if is_admitted { 1 } else { DELETES_AT_ONCE };
+        let mut deletes = stream::iter(keys).map(delete).buffer_unordered(at_once);
+        while let Some((outcome, notes)) = deletes.next().await {
+            self.notes.absorb(notes);
+            outcome.err().filter(|error| !error.is(Reason::NotFound)).map_or(Ok(()), Err)?;
+        }
         Ok(self.send(listing, renderer, syntax))
     }
 }

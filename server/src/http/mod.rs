@@ -22,6 +22,7 @@ use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
+use insula_admission::Notes;
 use insula_apis::{ApiError, ClusterId, User};
 use insula_identity::{Authenticator, Identity};
 use insula_storage::{Cluster, Snapshot};
@@ -57,7 +58,7 @@ struct Exchange<'a> {
     /// Absent in a wildcard request.
     cluster: Option<ClusterId>,
     /// Sent with the reply, even with a refusal.
-    warnings: &'a mut Vec<String>,
+    notes: &'a mut Notes,
 }
 
 fn header_text(head: &Parts, name: HeaderName) -> Option<&str> {
@@ -70,11 +71,11 @@ impl App {
     }
 
     async fn handle(State(connection): State<Arc<Connection>>, request: Request) -> Response {
-        let mut warnings = Vec::new();
+        let mut notes = Notes::default();
         let served =
-            connection.app.serve(&connection, drain::unread_body(request), &mut warnings).await;
+            connection.app.serve(&connection, drain::unread_body(request), &mut notes).await;
         let mut response = served.unwrap_or_else(|error| reply::failure(&error));
-        reply::add_warnings(&mut response, &warnings);
+        reply::add_warnings(&mut response, &notes.warnings);
         response
     }
 
@@ -82,7 +83,7 @@ impl App {
         &self,
         connection: &Connection,
         request: Request,
-        warnings: &mut Vec<String>,
+        notes: &mut Notes,
     ) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
@@ -104,7 +105,7 @@ impl App {
             query,
             user: pass.user(),
             cluster: pass.cluster,
-            warnings,
+            notes,
         };
         match target.route {
             Route::Resource(path) => exchange.serve_resource(path, view, body).await,

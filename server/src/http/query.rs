@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use insula_apis::deletion::{DeleteOptions, check_dry_run};
+use insula_apis::json::Json;
 use insula_apis::time::SignedDuration;
 use insula_apis::{ApiError, Cursor, FieldErrors, meta};
 use insula_storage::Revision;
@@ -21,6 +22,19 @@ pub struct WriteQuery<'a> {
     pub manager: &'a str,
     pub dry_run: bool,
     pub validation: FieldValidation,
+}
+
+/// Options without the ones that were left empty.
+pub fn as_stated(options: Value) -> Value {
+    let Value::Object(fields) = options else { return options };
+    let is_empty = |it: &Value| {
+        it.is_null() || it == "" || (it.is_array() || it.is_object()) && it.count() == 0
+    };
+    fields
+        .into_iter()
+        .map(|(name, it)| (name, as_stated(it)))
+        .filter(|(_, it)| !is_empty(it))
+        .collect()
 }
 
 fn conclude(options: &str, errors: &FieldErrors) -> Result<(), ApiError> {
@@ -106,6 +120,15 @@ impl<'a> Query<'a> {
                 _ => FieldValidation::Warn,
             },
         })
+    }
+
+    /// The options of a create or an update, as admission is told them.
+    pub fn stated_write_options(&self) -> Value {
+        as_stated(serde_json::json!({
+            "dryRun": self.all("dryRun").collect::<Vec<_>>(),
+            "fieldManager": self.text("fieldManager"),
+            "fieldValidation": self.text("fieldValidation"),
+        }))
     }
 
     /// Options in a body replace those in the query, except that a dry run stays one.

@@ -141,7 +141,12 @@ impl Renderer {
     /// The same presentation, of another kind.
     pub fn of(self, kind: Kind) -> Self {
         Self {
-            endpoint: Endpoint { kind: Arc::new(kind), definition: None, fingerprint: 0 },
+            endpoint: Endpoint {
+                kind: Arc::new(kind),
+                definition: None,
+                conversion: None,
+                fingerprint: 0,
+            },
             ..self
         }
     }

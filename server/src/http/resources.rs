@@ -11,12 +11,13 @@ use serde_json::json;
 
 use super::accept::{Form, Syntax, negotiate};
 use super::path::ResourcePath;
+use super::query::as_stated;
 use super::render::Renderer;
 use super::{Exchange, body, header_text, intent, reply};
 use crate::catalog::{Catalog, Endpoint};
 use crate::reviews;
 use crate::verbs::{
-    Attempt, Body, Call, Edit, Effect, FieldValidation, Filter, WriteOptions, Written,
+    Api, Body, Call, Edit, Effect, FieldValidation, Filter, Verb, WriteOptions, Written,
     no_such_resource, scale_kind,
 };
 
@@ -108,10 +109,10 @@ impl Exchange<'_> {
             )));
         }
         self.query.check_timeout()?;
-        self.warnings.extend(endpoint.kind.deprecation.clone());
+        self.notes.warnings.extend(endpoint.kind.deprecation.clone());
         let ResourcePath { namespace, name, subresource, .. } = path;
         match verb {
-            "list" => return self.list(self.filter(endpoint, namespace, name)?),
+            "list" => return self.list(self.filter(endpoint, namespace, name)?).await,
             "watch" => return self.watch(self.filter(endpoint, namespace, name)?),
             _ => {}
         }
@@ -119,7 +120,7 @@ impl Exchange<'_> {
             self.cluster.ok_or_else(|| method_not_allowed(" in the `*` logical cluster"))?;
         let call = Call { cluster, endpoint, namespace, name, subresource };
         if verb == "get" {
-            return self.get(&call, &view);
+            return self.get(&call, view).await;
         }
         // A slow upload must not keep this state of the workspace alive.
         drop(view);
@@ -161,13 +162,14 @@ impl Exchange<'_> {
         Ok((if is_indented { Syntax::IndentedJson } else { syntax }, renderer))
     }
 
-    fn get(&self, call: &Call, view: &Cluster) -> Result<Response, ApiError> {
+    async fn get(&self, call: &Call<'_>, view: Arc<Cluster>) -> Result<Response, ApiError> {
         let presentation = self.renderer(&call.endpoint, false)?;
         if let Some(revision) = self.query.revision().map_err(ApiError::unclassified)? {
             self.api.snapshot_no_older_than(revision)?;
         }
         let object = view.get(&call.key()).ok_or_else(|| call.not_found())?.clone();
-        present(call, Written { object, effect: Effect::Kept }, presentation)
+        drop(view);
+        present(self.api, call, Written { object, effect: Effect::Kept }, presentation).await
     }
 
     async fn write(
@@ -201,11 +203,12 @@ impl Exchange<'_> {
             manager: asked.manager,
             dry_run: asked.dry_run,
             validation: asked.validation,
+            stated: Some(&|| self.query.stated_write_options()),
         };
 
         if reviews::is_question(call) {
             let answering =
-                reviews::answer(self.api, self.authenticator, call, options, &body, self.warnings);
+                reviews::answer(self.api, self.authenticator, call, options, &body, self.notes);
             return Ok(reply::value(
                 StatusCode::CREATED,
                 &Box::pin(answering).await?,
@@ -214,18 +217,18 @@ impl Exchange<'_> {
         }
         let is_request =
             edit.is_none() && (kind.conduct.create_only || !call.subresource.is_empty());
-        let plan = |attempt: &mut Attempt, call: &Call| match edit {
-            Some(edit) => attempt.edit(call, edit, &body),
-            None if call.subresource == "eviction" => attempt.evict(call, &body),
-            None if is_request => attempt.bind(call, &body),
-            None => attempt.post(call, &body),
+        let verb = match edit {
+            Some(edit) => Verb::Edit(edit, &body),
+            None if call.subresource == "eviction" => Verb::Evict(&body),
+            None if is_request => Verb::Bind(&body),
+            None => Verb::Create(&body),
         };
-        let written = self.api.write(call, options, self.warnings, plan).await?;
+        let written = self.api.write(call, options, self.notes, verb).await?;
         if is_request {
             let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201});
             return Ok(reply::value(StatusCode::CREATED, &status, presentation.0));
         }
-        present(call, written, presentation)
+        present(self.api, call, written, presentation).await
     }
 
     async fn delete(&mut self, call: &Call<'_>, bytes: bytes::Bytes) -> Result<Response, ApiError> {
@@ -243,13 +246,14 @@ impl Exchange<'_> {
         }
         let deletion = asked.deletion()?;
         if deletion.propagation.is_none() && call.endpoint.kind.resource.as_str() == "jobs.batch" {
-            self.warnings.push(ORPHANED_PODS.into());
+            self.notes.warnings.push(ORPHANED_PODS.into());
         }
         let options = WriteOptions {
             user: self.user,
             manager: "",
             dry_run: asked.is_dry_run(),
             validation: FieldValidation::Ignore,
+            stated: Some(&|| as_stated(json!(asked))),
         };
         if call.name.is_empty() {
             let filter = self.filter(call.endpoint.clone(), call.namespace, "")?;
@@ -257,8 +261,8 @@ impl Exchange<'_> {
         }
 
         let presentation = self.renderer(&call.endpoint, false)?;
-        let plan = |attempt: &mut Attempt, call: &Call| attempt.delete_named(call, &deletion);
-        let written = self.api.write(call, options, self.warnings, plan).await?;
+        let verb = Verb::Delete { deletion: &deletion, of_collection: false };
+        let written = self.api.write(call, options, self.notes, verb).await?;
         let (kind, effect) = (&call.endpoint.kind, written.effect);
         if effect == Effect::Removed && !kind.conduct.returns_deleted {
             let mut details =
@@ -267,7 +271,7 @@ impl Exchange<'_> {
             let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
             return Ok(reply::value(StatusCode::OK, &status, presentation.0));
         }
-        let mut response = present(call, written, presentation)?;
+        let mut response = present(self.api, call, written, presentation).await?;
         if effect == Effect::Kept && asked.orphan_dependents == Some(false) {
             *response.status_mut() = StatusCode::ACCEPTED;
         }
@@ -275,12 +279,13 @@ impl Exchange<'_> {
     }
 }
 
-fn present(
-    call: &Call,
+async fn present(
+    api: &Api,
+    call: &Call<'_>,
     written: Written,
     (syntax, mut renderer): (Syntax, Renderer),
 ) -> Result<Response, ApiError> {
-    let Written { object, effect } = written;
+    let (object, effect) = (api.in_version(&call.endpoint, written.object).await?, written.effect);
     let code = if effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
     if call.subresource == "scale" {
         call.endpoint.require_replicas(&object)?;

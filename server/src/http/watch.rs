@@ -107,7 +107,11 @@ impl Stream {
                 () = &mut self.timer => true,
                 () = self.watch.ready() => false,
             };
-            self.write_events(&mut out);
+            if let Err(error) = self.write_events(&mut out).await {
+                line("ERROR", &mut out, |out| push_json(out, &error.to_status()));
+                self.has_ended = true;
+                break;
+            }
             self.has_ended =
                 self.watch.is_over() || (is_due && self.timer.deadline() >= self.deadline);
             if is_due || self.has_ended {
@@ -118,9 +122,9 @@ impl Stream {
         (!out.is_empty()).then_some(out)
     }
 
-    fn write_events(&mut self, out: &mut Vec<u8>) {
+    async fn write_events(&mut self, out: &mut Vec<u8>) -> Result<(), ApiError> {
         let renderer = &mut self.renderer;
-        self.watch.advance(|event| {
+        let write = |event: WatchEvent| {
             let (kind, object) = match event {
                 WatchEvent::Added(object) => ("ADDED", object),
                 WatchEvent::Modified(object) => ("MODIFIED", object),
@@ -133,7 +137,12 @@ impl Stream {
             out.reserve(object.json().len() + 64);
             line(kind, out, |out| renderer.object(object, out));
             if out.len() < PIECE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        };
+        if self.watch.converts() {
+            return Box::pin(self.watch.advance_converting(write)).await;
+        }
+        self.watch.advance(write);
+        Ok(())
     }
 
     fn write_bookmark(&mut self, out: &mut Vec<u8>) {

@@ -5,6 +5,7 @@ mod token;
 mod usage;
 
 use insula_access::Rights;
+use insula_admission::{Notes, Operation};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, FieldErrors, Kind, User, Write};
 use insula_identity::Authenticator;
@@ -35,20 +36,20 @@ pub fn is_question(call: &Call) -> bool {
     call.subresource == "token" || (kind.conduct.create_only && kind.name != "Binding")
 }
 
-/// Returns the question with its `status`. `warnings` gains those about unknown fields.
+/// Returns the question with its `status`. `notes` gains those of decoding and admission.
 pub async fn answer(
     api: &Api,
     authenticator: &Authenticator,
     call: &Call<'_>,
     options: WriteOptions<'_>,
     body: &Body,
-    warnings: &mut Vec<String>,
+    notes: &mut Notes,
 ) -> Result<Value, ApiError> {
     let token_request = (call.subresource == "token").then(insula_kinds::token_request);
     let kind = token_request.as_ref().unwrap_or(&call.endpoint.kind);
     let mut attempt = Attempt::begin(api, call.cluster, options);
-    let object = read(&mut attempt, call, kind, body);
-    warnings.append(&mut attempt.warnings);
+    let object = read(&mut attempt, call, kind, body).await;
+    notes.absorb(std::mem::take(&mut attempt.notes));
     let mut question = Question { call, object: object?, attempt: &attempt };
     let status = match kind.name.as_str() {
         "SelfSubjectReview" => json!({"userInfo": question.user()}),
@@ -64,9 +65,19 @@ pub async fn answer(
     Ok(question.object)
 }
 
-fn read(attempt: &mut Attempt, call: &Call, kind: &Kind, body: &Body) -> Result<Value, ApiError> {
+async fn read(
+    attempt: &mut Attempt<'_>,
+    call: &Call<'_>,
+    kind: &Kind,
+    body: &Body,
+) -> Result<Value, ApiError> {
     // A TokenRequest need not repeat its account's name.
     let mut object = attempt.decode(&Call { name: "", ..call.clone() }, kind, body)?;
+    let own_kind = (call.subresource == "token").then_some(&insula_kinds::token_request as _);
+    let admission = attempt.admission(call, Operation::Create, own_kind);
+    if let Some(mut admission) = admission {
+        admission.run(attempt, &mut object, &Value::Null).await?;
+    }
     let mut errors = FieldErrors::default();
     kind.rules.validate(
         &object,

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use insula_admission::Notes;
 use insula_apis::cluster::{CLUSTER_ANNOTATION, PATH_ANNOTATION};
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ApiError, ClusterId, Kind, Reason, Resource};
+use insula_apis::{ApiError, ClusterId, Reason, Resource};
 use insula_kinds::Lookup;
 use insula_merge::Manager;
 use insula_storage::{
@@ -15,6 +16,7 @@ use insula_storage::{
 use serde_json::Value;
 
 use super::{Api, Call, WriteOptions, Written, lifecycle, no_such_resource};
+use crate::catalog::Endpoint;
 
 /// The limit that etcd puts on upstream's objects.
 const MOST_OBJECT_BYTES: usize = 3 << 19;
@@ -27,7 +29,7 @@ pub struct Attempt<'a> {
     /// Empty if the cluster does not exist.
     pub view: Arc<Cluster>,
     pub now: Timestamp,
-    pub warnings: Vec<String>,
+    pub notes: Notes,
     transaction: Transaction,
 }
 
@@ -61,6 +63,12 @@ impl Plan {
     }
 }
 
+/// Adds the annotation that names an object's cluster.
+pub fn stamp(object: &mut Value, cluster: ClusterId) {
+    let annotations = object.slot("metadata.annotations").make_object();
+    annotations.insert(CLUSTER_ANNOTATION.into(), cluster.as_str().into());
+}
+
 /// Takes the server's annotation off, so that it is neither compared nor owned by anybody.
 pub fn unstamp(object: &mut Value) {
     if let Some(annotations) = object.at_mut("metadata.annotations").and_then(Value::as_object_mut)
@@ -71,8 +79,12 @@ pub fn unstamp(object: &mut Value) {
     }
 }
 
-/// Turns a served value into one to store.
-pub fn to_stored(kind: &Kind, object: &mut Value) {
+/// Turns a served value into one to store. What a webhook has not converted keeps its version.
+pub fn to_stored(endpoint: &Endpoint, object: &mut Value) {
+    let kind = &endpoint.kind;
+    if endpoint.conversion.is_some() && object["apiVersion"] != kind.stored_api_version.as_str() {
+        return;
+    }
     kind.rules.to_stored(object);
     if kind.api_version != kind.stored_api_version {
         object["apiVersion"] = kind.stored_api_version.as_str().into();
@@ -89,7 +101,7 @@ impl<'a> Attempt<'a> {
             view: state.cluster(cluster).cloned().unwrap_or_default(),
             state,
             now: api.clock.now(),
-            warnings: Vec::new(),
+            notes: Notes::default(),
             transaction: Transaction {
                 dry_run: options.dry_run,
                 ..Transaction::new(cluster, Vec::new())
@@ -136,8 +148,8 @@ impl<'a> Attempt<'a> {
         resource: &Resource,
         value: &mut Value,
     ) -> Result<Object, ApiError> {
-        let annotations = value.slot("metadata.annotations").make_object();
-        annotations.insert(CLUSTER_ANNOTATION.into(), cluster.as_str().into());
+        stamp(value, cluster);
+        let annotations = &mut value["metadata"]["annotations"];
         if let Some(path) = annotations.get_mut(PATH_ANNOTATION).filter(|_| cluster == self.cluster)
             && let Some(canonical) = lifecycle::path_of(&self.view)
         {

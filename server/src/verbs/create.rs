@@ -1,12 +1,15 @@
 //! Create.
 
+use insula_admission::Operation;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Reason, Resource, Write};
 use insula_storage::{Check, Key};
 use serde_json::Value;
 
+use super::admission::Admission;
 use super::attempt::to_stored;
 use super::decode::{emptied_lists, normalize};
+use super::write::at_once;
 use super::{Attempt, Body, Call, Plan, WriteOptions, lifecycle, no_such_resource};
 use crate::catalog::Endpoint;
 
@@ -32,7 +35,7 @@ fn key_of(endpoint: &Endpoint, object: &Value) -> Key {
 }
 
 impl Attempt<'_> {
-    pub fn post(&mut self, call: &Call, body: &Body) -> Result<Plan, ApiError> {
+    pub async fn post(&mut self, call: &Call<'_>, body: &Body) -> Result<Plan, ApiError> {
         let kind = &call.endpoint.kind;
         let mut object = self.decode(call, kind, body)?;
         // They are about to be dropped, so nobody may come to own them.
@@ -43,13 +46,28 @@ impl Attempt<'_> {
         emptied.iter().for_each(|list| object[list] = Value::Array(Vec::new()));
         insula_merge::record_update(kind, None, &mut object, &self.manager(""));
         emptied.iter().for_each(|list| object[list] = Value::Null);
-        self.create(&call.endpoint, object)
+        self.admit_and_create(call, object).await
+    }
+
+    /// Takes a client's decoded object whose field ownership is recorded.
+    pub(super) async fn admit_and_create(
+        &mut self,
+        call: &Call<'_>,
+        mut object: Value,
+    ) -> Result<Plan, ApiError> {
+        let mut admission = self.admission(call, Operation::Create, None);
+        if let Some(admission) = &mut admission {
+            // No webhook hears of what has no place to go.
+            self.require_home(&call.endpoint, &key_of(&call.endpoint, &object))?;
+            admission.mutate(self, &mut object, &Value::Null).await?;
+        }
+        self.create(&call.endpoint, object, admission).await
     }
 
     /// Creates an object that the server's own code made.
     pub fn create_value(&mut self, mut object: Value) -> Result<Plan, ApiError> {
         let endpoint = self.adopt(&mut object)?;
-        self.create(&endpoint, object)
+        at_once(self.create(&endpoint, object, None))
     }
 
     /// Adds starting content to this attempt's commit, in its own cluster or in a new one.
@@ -74,11 +92,11 @@ impl Attempt<'_> {
         Ok(endpoint)
     }
 
-    /// Takes a decoded object whose field ownership is recorded.
-    pub(super) fn create(
+    async fn create(
         &mut self,
         endpoint: &Endpoint,
         mut object: Value,
+        admission: Option<Box<Admission<'_>>>,
     ) -> Result<Plan, ApiError> {
         let kind = &endpoint.kind;
         self.generate_name(endpoint, &mut object);
@@ -89,9 +107,13 @@ impl Attempt<'_> {
         let write = Write { old: None, subresource: "", now: self.now };
         kind.prepare_create(&mut object, &new_uid(), &write);
         let warnings = kind.validate(&object, &write)?;
-        self.warnings.extend(warnings);
+        self.notes.warnings.extend(warnings);
         self.permit_content(kind, &object, None)?;
         insula_kinds::check_bounds(kind, &object, &write, self)?;
+        lifecycle::of(&key.resource).conclude(self, kind, &mut object, None)?;
+        if let Some(mut admission) = admission {
+            admission.validate(self, &object, &Value::Null).await?;
+        }
         let has_version = !matches!(object.at("metadata.resourceVersion").text(), "" | "0");
         if has_version && !self.options.dry_run {
             return Err(ApiError::unclassified(
@@ -101,6 +123,7 @@ impl Attempt<'_> {
         if self.view.get(&key).is_some() {
             return Err(self.already_exists(&kind.resource, &key, &object));
         }
+        self.convert_for_storage(endpoint, &mut object).await?;
         self.finish_create(self.cluster, endpoint, object)
     }
 
@@ -112,7 +135,7 @@ impl Attempt<'_> {
     ) -> Result<Plan, ApiError> {
         let (kind, lifecycle) = (&endpoint.kind, lifecycle::of(&endpoint.kind.stored_as));
         lifecycle.complete(self, cluster, &mut object)?;
-        to_stored(kind, &mut object);
+        to_stored(endpoint, &mut object);
         let plan = self.stage_create(cluster, &kind.stored_as, &mut object)?;
         lifecycle.accompany(self, cluster, object)?;
         Ok(plan)

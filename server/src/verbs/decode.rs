@@ -158,7 +158,7 @@ impl Attempt<'_> {
         let repeated = owners.extract_if(.., |owner| !seen.insert(owner.clone()));
         let uids: Vec<_> = repeated.map(|owner| owner["uid"].text().to_owned()).collect();
         if !uids.is_empty() {
-            self.warnings.push(format!(
+            self.notes.warnings.push(format!(
                 ".metadata.ownerReferences contains duplicate entries; API server dedups owner \
                  references in 1.20+, and may reject such requests as early as 1.24; please fix \
                  your requests; duplicate UID(s) observed: {}",
@@ -181,7 +181,7 @@ impl Attempt<'_> {
             FieldValidation::Strict if !findings.is_empty() => {
                 return Err(format!("strict decoding error: {}", findings.join(", ")));
             }
-            FieldValidation::Warn => self.warnings.extend(findings),
+            FieldValidation::Warn => self.notes.warnings.extend(findings),
             FieldValidation::Strict | FieldValidation::Ignore => {}
         }
         Ok(())

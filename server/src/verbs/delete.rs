@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use insula_admission::Operation;
 use insula_apis::deletion::{Deletion, Preconditions, Propagation};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
@@ -10,18 +11,30 @@ use insula_controllers::MetadataEdit;
 use insula_storage::{Check, Intent, Object};
 use serde_json::{Value, json};
 
+use super::update::live_value;
 use super::{Attempt, Call, Plan, lifecycle};
 
 impl Attempt<'_> {
-    pub fn delete_named(&mut self, call: &Call, deletion: &Deletion) -> Result<Plan, ApiError> {
+    pub async fn delete_named(
+        &mut self,
+        call: &Call<'_>,
+        deletion: &Deletion,
+        of_collection: bool,
+    ) -> Result<Plan, ApiError> {
         let object = self.view.get(&call.key()).cloned().ok_or_else(|| call.not_found())?;
         let is_undecided =
             deletion.propagation.or(Propagation::of(&object.meta().finalizers)).is_none();
-        if is_undecided && call.endpoint.kind.conduct.orphans_by_default {
-            let orphaning = Deletion { propagation: Some(Propagation::Orphan), ..deletion.clone() };
-            return self.delete(&object, None, &orphaning);
+        let orphaning = (is_undecided && call.endpoint.kind.conduct.orphans_by_default)
+            .then(|| Deletion { propagation: Some(Propagation::Orphan), ..deletion.clone() });
+        let plan = self.delete(&object, None, orphaning.as_ref().unwrap_or(deletion))?;
+        if let Some(mut admission) = self.admission(call, Operation::Delete, None) {
+            if of_collection {
+                admission.forget_name();
+            }
+            let shown = self.api.in_version(&call.endpoint, object).await?;
+            admission.run(self, &mut Value::Null, &live_value(&call.endpoint, &shown)).await?;
         }
-        self.delete(&object, None, deletion)
+        Ok(plan)
     }
 
     /// Removes the object, or marks it as terminating. `changed` is a stored value to mark instead.

@@ -66,6 +66,15 @@ impl Filter {
         !(self.labels.is_empty() && self.on_key.is_empty() && self.on_content.is_empty())
     }
 
+    pub fn reads_content(&self) -> bool {
+        !self.on_content.is_empty()
+    }
+
+    /// What is left of this filter before objects are converted.
+    pub fn without_content(&self) -> Self {
+        Self { on_content: Vec::new(), ..self.clone() }
+    }
+
     /// The part of [`Filter::matches`] that parses nothing.
     pub fn may_match(&self, object: &Object) -> bool {
         let key = object.key();

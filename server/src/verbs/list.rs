@@ -73,6 +73,8 @@ pub struct Listing {
     room: u64,
     /// The limit was reached before the end.
     is_cut_short: bool,
+    /// The rest of the page, once a webhook has converted it.
+    converted: Option<std::vec::IntoIter<Arc<Object>>>,
 }
 
 /// A slow reader of one workspace keeps only that one's old state alive.
@@ -160,6 +162,7 @@ impl Listing {
             passed: 0,
             room: u64::MAX,
             is_cut_short: false,
+            converted: None,
         }
     }
 
@@ -167,10 +170,33 @@ impl Listing {
         self.revision
     }
 
+    /// Has the kind's webhook, if it has one, convert the whole page: a failure could no longer be
+    /// reported once the reply has begun.
+    pub async fn convert(&mut self, api: &Api) -> Result<(), ApiError> {
+        if self.filter.endpoint.conversion.is_none() || self.converted.is_some() {
+            return Ok(());
+        }
+        let coarse = self.filter.without_content();
+        let (filter, mut objects) = (std::mem::replace(&mut self.filter, coarse), Vec::new());
+        while !self.advance(|object| {
+            objects.push(object.clone());
+            ControlFlow::Continue(())
+        }) {
+            tokio::task::yield_now().await;
+        }
+        Box::pin(api.bring_into_version(&filter.endpoint, objects.iter_mut().collect())).await?;
+        objects.retain(|object| filter.matches(object));
+        (self.filter, self.converted) = (filter, Some(objects.into_iter()));
+        Ok(())
+    }
+
     /// Shows `visit` the next objects until it breaks. Returns whether the page is complete.
     pub fn advance(&mut self, mut visit: impl FnMut(&Arc<Object>) -> ControlFlow<()>) -> bool {
         /// Gives other requests a turn while a selector passes over very many objects.
         const MOST_EXAMINED: usize = 10_000;
+        if let Some(objects) = &mut self.converted {
+            return objects.try_for_each(|object| visit(&object)).is_continue();
+        }
         let start = self.after.clone();
         let (mut last, mut is_complete) = (None, true);
         for (examined, object) in candidates(&self.source, &self.filter, start.as_ref()).enumerate()

@@ -3,7 +3,9 @@
 //! A write is planned by an [`Attempt`] on one snapshot. Whatever the plan relied on becomes a
 //! check in its commit; if one fails, the write is planned again on a newer snapshot.
 
+mod admission;
 mod attempt;
+mod conversion;
 mod create;
 mod decode;
 mod delete;
@@ -20,10 +22,11 @@ mod write;
 use std::sync::Arc;
 
 use insula_apis::time::Clock;
-use insula_apis::{ApiError, ClusterId, Reason, Resource};
+use insula_apis::{ApiError, ClusterId, Reason, Resource, Sharing};
 use insula_identity::TokenIssuer;
 use insula_quota::Capacity;
 use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
+use insula_webhook::Webhooks;
 
 pub use self::attempt::{Attempt, Effect, Plan};
 pub use self::create::new_uid;
@@ -34,8 +37,7 @@ pub use self::list::{Listing, Page, Version};
 pub use self::scale::scale_kind;
 pub use self::update::{Edit, PatchType};
 pub use self::watch::{Start, Watch, WatchEvent};
-use self::write::Turnstiles;
-pub use self::write::{Call, WriteOptions, Written};
+pub use self::write::{Call, Verb, WriteOptions, Written};
 use crate::catalog::Catalog;
 
 pub struct Api {
@@ -47,7 +49,9 @@ pub struct Api {
     pub root_ca: Arc<str>,
     pub tokens: Arc<TokenIssuer>,
     pub capacity: Capacity,
-    turnstiles: Turnstiles,
+    pub webhooks: Webhooks,
+    /// Line up the writers that have lost a race for one object, so that they do not all lose again.
+    turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
 }
 
 impl Api {
@@ -58,6 +62,7 @@ impl Api {
         root_ca: &str,
         tokens: Arc<TokenIssuer>,
         capacity: Capacity,
+        webhooks: Webhooks,
     ) -> Self {
         Self {
             dispatcher: Dispatcher::subscribe(&store),
@@ -68,7 +73,8 @@ impl Api {
             root_ca: root_ca.into(),
             tokens,
             capacity,
-            turnstiles: Turnstiles::default(),
+            webhooks,
+            turnstiles: Sharing::default(),
         }
     }
 

@@ -1,10 +1,12 @@
 //! A pod's `binding` and `eviction`.
 
+use insula_admission::Operation;
 use insula_apis::deletion::DeleteOptions;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use insula_kinds::{Lookup, pod};
 use insula_storage::Key;
+use serde_json::Value;
 
 use super::{Attempt, Body, Call, Plan};
 use crate::catalog::Catalog;
@@ -12,9 +14,24 @@ use crate::catalog::Catalog;
 const BUDGETS: Resource = Resource::of("poddisruptionbudgets.policy");
 
 impl Attempt<'_> {
+    async fn admitted(
+        &mut self,
+        call: &Call<'_>,
+        (api_version, name): (&str, &str),
+        body: &Body,
+    ) -> Result<Value, ApiError> {
+        let kind = || Catalog::request_body(api_version, name);
+        let mut request = self.decode(call, &kind(), body)?;
+        let admission = self.admission(call, Operation::Create, Some(&kind));
+        if let Some(mut admission) = admission {
+            admission.run(self, &mut request, &Value::Null).await?;
+        }
+        Ok(request)
+    }
+
     /// Serves both `pods/NAME/binding` and the older `bindings`.
-    pub fn bind(&mut self, call: &Call, body: &Body) -> Result<Plan, ApiError> {
-        let binding = self.decode(call, &Catalog::request_body("v1", "Binding"), body)?;
+    pub async fn bind(&mut self, call: &Call<'_>, body: &Body) -> Result<Plan, ApiError> {
+        let binding = self.admitted(call, ("v1", "Binding"), body).await?;
         let key = Key::new(&Resource::PODS, call.namespace, binding.at("metadata.name").text());
         let stored = self
             .view
@@ -27,9 +44,8 @@ impl Attempt<'_> {
     }
 
     /// The budget is charged in the commit that deletes the pod.
-    pub fn evict(&mut self, call: &Call, body: &Body) -> Result<Plan, ApiError> {
-        let mut eviction =
-            self.decode(call, &Catalog::request_body("policy/v1", "Eviction"), body)?;
+    pub async fn evict(&mut self, call: &Call<'_>, body: &Body) -> Result<Plan, ApiError> {
+        let mut eviction = self.admitted(call, ("policy/v1", "Eviction"), body).await?;
         let options = DeleteOptions::read(eviction["deleteOptions"].take())?;
         if options.is_dry_run() {
             self.rehearse_only();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use insula_admission::Operation;
 use insula_apis::cluster::CLUSTER_ANNOTATION;
 use insula_apis::json::Json;
 use insula_apis::kind::{Column, age_cell};
@@ -11,6 +12,7 @@ use insula_apis::{ApiError, Cursor, FieldErrors, Kind, Rules};
 use insula_storage::Object;
 use serde_json::{Value, json};
 
+use super::attempt::unstamp;
 use super::decode::normalize;
 use super::update::{check_version, live_value};
 use super::{Attempt, Body, Call, Edit, Plan, no_such_resource};
@@ -90,27 +92,24 @@ impl Endpoint {
 }
 
 impl Attempt<'_> {
-    pub(super) fn edit_scale(
+    /// `shown` is the stored object in the call's version.
+    pub(super) async fn edit_scale(
         &mut self,
-        call: &Call,
+        call: &Call<'_>,
         stored: &Arc<Object>,
+        shown: &Object,
         edit: Edit,
         body: &Body,
     ) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
         let scale_kind = scale_kind(kind);
         let replicas = &kind.scale.as_ref().ok_or_else(no_such_resource)?.spec_replicas;
-        let (live, manager) = (live_value(endpoint, stored), self.manager("scale"));
+        let (live, manager) = (live_value(endpoint, shown), self.manager("scale"));
         let mut new = if let Edit::Apply { force } = edit {
             insula_merge::apply_scale(kind, &live, self.configuration(body)?, &manager, force)?
         } else {
-            let scale = self.replace_or_patch(
-                call,
-                &scale_kind,
-                edit,
-                Some(endpoint.scale(stored)?),
-                body,
-            )?;
+            let scale =
+                self.replace_or_patch(call, &scale_kind, edit, Some(endpoint.scale(shown)?), body)?;
             let mut new = live.clone();
             new.set(replicas, scale.at("spec.replicas").int());
             insula_merge::record_scale(kind, &live, &mut new, &manager);
@@ -119,6 +118,15 @@ impl Attempt<'_> {
             }
             new
         };
+        let admission = self.admission(call, Operation::Update, Some(&|| self::scale_kind(kind)));
+        if let Some(mut admission) = admission {
+            let mut old = endpoint.scale(shown)?;
+            unstamp(&mut old);
+            let mut scale = old.clone();
+            scale.set("spec.replicas", Some(new.at(replicas).int()).filter(|it| *it != 0));
+            admission.run(self, &mut scale, &old).await?;
+            new.set(replicas, scale.at("spec.replicas").int());
+        }
         // A custom kind's own rules blame the field that the replicas go to.
         if !kind.conduct.custom {
             check_replicas(&scale_kind, call.name, new.at(replicas))?;
@@ -130,7 +138,7 @@ impl Attempt<'_> {
             Edit::Replace,
         )?;
         normalize(kind, &mut new).map_err(ApiError::bad_request)?;
-        self.update(endpoint, stored, &live, new, "")
+        self.update(endpoint, stored, &live, new, "", None).await
     }
 }
 

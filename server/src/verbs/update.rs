@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use insula_admission::Operation;
 use insula_apis::codec::Parsed;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, FieldErrors, Kind, Problem, Write};
 use insula_storage::{Check, Intent, Object};
 use serde_json::Value;
 
+use super::admission::Admission;
 use super::attempt::{to_stored, unstamp};
 use super::decode::{check_place, check_type, normalize};
+use super::write::at_once;
 use super::{Attempt, Body, Call, Plan, changed_meanwhile, lifecycle, no_such_resource};
 use crate::catalog::Endpoint;
 
@@ -42,7 +45,12 @@ pub(super) fn live_value(endpoint: &Endpoint, stored: &Object) -> Value {
 }
 
 impl Attempt<'_> {
-    pub fn edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
+    pub async fn edit(
+        &mut self,
+        call: &Call<'_>,
+        edit: Edit,
+        body: &Body,
+    ) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
         if call.subresource == "status" {
             if !endpoint.takes_status_from(self.options.user) {
@@ -52,17 +60,18 @@ impl Attempt<'_> {
             self.intend(Intent::Report);
         }
         let Some(stored) = self.view.get(&call.key()).cloned() else {
-            return self.create_by_edit(call, edit, body);
+            return self.create_by_edit(call, edit, body).await;
         };
+        let shown = self.api.in_version(endpoint, stored.clone()).await?;
         if call.subresource == "scale" {
-            return self.edit_scale(call, &stored, edit, body);
+            return self.edit_scale(call, &stored, &shown, edit, body).await;
         }
-        let mut live = endpoint.value(&stored);
+        let mut live = endpoint.value(&shown);
         // A patch is aimed at the object as its sender saw it, with the annotation.
         let patched = matches!(edit, Edit::Patch(_)).then(|| live.clone());
         unstamp(&mut live);
         let manager = insula_merge::Manager { subresource: call.subresource, ..self.manager("") };
-        let new = match edit {
+        let mut new = match edit {
             Edit::Apply { force } => {
                 let merged = insula_merge::apply(
                     kind,
@@ -80,10 +89,19 @@ impl Attempt<'_> {
             }
         };
         check_version(kind, &stored, &new, edit)?;
-        self.update(endpoint, &stored, &live, new, call.subresource)
+        let mut admission = self.admission(call, Operation::Update, None);
+        if let Some(admission) = &mut admission {
+            admission.mutate(self, &mut new, &live).await?;
+        }
+        self.update(endpoint, &stored, &live, new, call.subresource, admission).await
     }
 
-    fn create_by_edit(&mut self, call: &Call, edit: Edit, body: &Body) -> Result<Plan, ApiError> {
+    async fn create_by_edit(
+        &mut self,
+        call: &Call<'_>,
+        edit: Edit,
+        body: &Body,
+    ) -> Result<Plan, ApiError> {
         let kind = &call.endpoint.kind;
         let mut object = match edit {
             Edit::Apply { force } if call.subresource.is_empty() => {
@@ -114,7 +132,7 @@ impl Attempt<'_> {
         }
         self.permit_create(call)?;
         object.remove_at("metadata.resourceVersion");
-        self.create(&call.endpoint, object)
+        self.admit_and_create(call, object).await
     }
 
     /// The body of an apply.
@@ -190,17 +208,18 @@ impl Attempt<'_> {
         normalize(&endpoint.kind, &mut new).map_err(ApiError::bad_request)?;
         let manager = insula_merge::Manager { subresource, ..self.manager("") };
         insula_merge::record_update(&endpoint.kind, Some(&live), &mut new, &manager);
-        self.update(&endpoint, stored, &live, new, subresource)
+        at_once(self.update(&endpoint, stored, &live, new, subresource, None))
     }
 
     /// Takes a decoded object whose field ownership is recorded.
-    pub(super) fn update(
+    pub(super) async fn update(
         &mut self,
         endpoint: &Endpoint,
         stored: &Arc<Object>,
         live: &Value,
         mut new: Value,
         subresource: &str,
+        admission: Option<Box<Admission<'_>>>,
     ) -> Result<Plan, ApiError> {
         let (kind, lifecycle) = (&endpoint.kind, lifecycle::of(&endpoint.kind.stored_as));
         if matches!(subresource, "" | "ephemeralcontainers") {
@@ -210,15 +229,22 @@ impl Attempt<'_> {
         let write = Write { old: Some(live), subresource, now: self.now };
         kind.prepare_update(&mut new, live, &write);
         let warnings = kind.validate(&new, &write)?;
-        self.warnings.extend(warnings);
+        self.notes.warnings.extend(warnings);
         self.permit_content(kind, &new, Some(live))?;
         insula_kinds::check_bounds(kind, &new, &write, self)?;
+        if subresource.is_empty() {
+            lifecycle.conclude(self, kind, &mut new, Some(live))?;
+        }
         insula_merge::keep_times_if_unchanged(live, &mut new);
+        if let Some(mut admission) = admission {
+            admission.validate(self, &new, live).await?;
+        }
         if let Some(definition) = &endpoint.definition {
             self.require(Check::Unchanged(definition.clone()));
         }
         let lets_go = stored.meta().is_terminating() && differ_only_in_metadata(live, &new);
-        to_stored(kind, &mut new);
+        self.convert_for_storage(endpoint, &mut new).await?;
+        to_stored(endpoint, &mut new);
         if stored.meta().is_terminating() && lifecycle.is_released(&new) {
             return self.stage_removal(stored, Some(&mut new));
         }

@@ -214,6 +214,45 @@ impl Watch {
         }
     }
 
+    /// Whether it takes [`Watch::advance_converting`] to go on.
+    pub fn converts(&self) -> bool {
+        self.inbox.filter.endpoint.conversion.is_some()
+    }
+
+    /// [`Watch::advance`] for a kind with a conversion webhook. After an error, events are lost.
+    pub async fn advance_converting(
+        &mut self,
+        mut emit: impl FnMut(WatchEvent) -> ControlFlow<()>,
+    ) -> Result<(), ApiError> {
+        const CHANGES_AT_ONCE: usize = 32;
+        if let Some((listing, _)) = &mut self.existing {
+            return listing.convert(&self.api).await.map(|()| self.advance(emit));
+        }
+        let filter = &self.inbox.filter;
+        let changes: Vec<_> =
+            std::iter::from_fn(|| self.next_change()).take(CHANGES_AT_ONCE).collect();
+        let candidate = |side: &Option<Arc<Object>>| side.clone().filter(|it| filter.may_match(it));
+        let mut sides: Vec<_> =
+            changes.iter().map(|it| [candidate(&it.before), candidate(&it.after)]).collect();
+        // What an object was matters only if it may be leaving.
+        let needed = sides.iter_mut().flat_map(|sides| {
+            let stays = sides[1].is_some() && !filter.reads_content();
+            sides[usize::from(stays)..].iter_mut().flatten()
+        });
+        let needed: Vec<_> = needed.collect();
+        self.api.bring_into_version(&filter.endpoint, needed).await?;
+        for (change, sides) in changes.iter().zip(sides) {
+            self.sent = change.revision;
+            let _ = match sides.map(|side| side.filter(|it| filter.matches(it))) {
+                [None, Some(after)] => emit(WatchEvent::Added(&after)),
+                [Some(_), Some(after)] => emit(WatchEvent::Modified(&after)),
+                [Some(before), None] => emit(WatchEvent::Deleted(&before.seen_at(change.revision))),
+                [None, None] => continue,
+            };
+        }
+        Ok(())
+    }
+
     fn next_change(&self) -> Option<Arc<Change>> {
         let mut queue = self.inbox.queue.lock();
         let change = queue.changes.pop_front()?;

@@ -1,14 +1,16 @@
 //! Runs a plan until it commits.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
+use futures_util::FutureExt;
+use insula_admission::Notes;
+use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, ClusterId, Reason, User, user};
-use insula_storage::{Check, Key, Object, Rejection};
+use insula_storage::{Check, Object, Rejection};
+use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{Api, Attempt, Effect, FieldValidation, Plan, changed_meanwhile};
+use super::{Api, Attempt, Body, Edit, Effect, FieldValidation, Plan, changed_meanwhile};
 use crate::catalog::Endpoint;
 
 const MOST_ATTEMPTS: usize = 200;
@@ -25,11 +27,23 @@ pub struct Call<'a> {
 }
 
 #[derive(Clone, Copy)]
+pub enum Verb<'a> {
+    Create(&'a Body),
+    Edit(Edit, &'a Body),
+    Bind(&'a Body),
+    Evict(&'a Body),
+    Delete { deletion: &'a Deletion, of_collection: bool },
+}
+
+#[derive(Clone, Copy)]
 pub struct WriteOptions<'a> {
     pub user: &'a User,
     pub manager: &'a str,
     pub dry_run: bool,
     pub validation: FieldValidation,
+    /// Gives the options as a client worded them, for admission. The server's own writes have
+    /// none, and meet no webhook or policy.
+    pub stated: Option<&'a (dyn Fn() -> Value + Sync)>,
 }
 
 impl WriteOptions<'static> {
@@ -39,6 +53,7 @@ impl WriteOptions<'static> {
         manager: "kube-controller-manager",
         dry_run: false,
         validation: FieldValidation::Ignore,
+        stated: None,
     };
 }
 
@@ -48,43 +63,50 @@ pub struct Written {
     pub effect: Effect,
 }
 
-/// Lines up writers that have lost a race for one object, so that they do not all lose again.
-pub(super) struct Turnstiles {
-    gates: Box<[Mutex<()>]>,
-    hasher: RandomState,
-}
-
-impl Default for Turnstiles {
-    fn default() -> Self {
-        Self { gates: (0..1024).map(|_| Mutex::new(())).collect(), hasher: RandomState::default() }
+impl Attempt<'_> {
+    async fn plan(&mut self, call: &Call<'_>, verb: Verb<'_>) -> Result<Plan, ApiError> {
+        let call = &*self.refresh(call)?;
+        match verb {
+            Verb::Create(body) => self.post(call, body).await,
+            Verb::Edit(edit, body) => self.edit(call, edit, body).await,
+            Verb::Bind(body) => self.bind(call, body).await,
+            Verb::Evict(body) => self.evict(call, body).await,
+            Verb::Delete { deletion, of_collection } => {
+                self.delete_named(call, deletion, of_collection).await
+            }
+        }
     }
 }
 
-impl Turnstiles {
-    fn of(&self, cluster: ClusterId, key: &Key) -> &Mutex<()> {
-        &self.gates[self.hasher.hash_one((cluster, key)) as usize % self.gates.len()]
-    }
+/// Takes the plan of one of the server's own writes, which wait for no webhook.
+pub(super) fn at_once(
+    planning: impl Future<Output = Result<Plan, ApiError>>,
+) -> Result<Plan, ApiError> {
+    planning.now_or_never().expect("only a client's write waits")
 }
 
 impl Api {
-    /// `warnings` gains those of the last attempt, whether or not it succeeds.
+    /// `notes` gains those of the last attempt, whether or not it succeeds.
     pub async fn write(
         &self,
         call: &Call<'_>,
         options: WriteOptions<'_>,
-        warnings: &mut Vec<String>,
-        plan: impl Fn(&mut Attempt, &Call) -> Result<Plan, ApiError>,
+        notes: &mut Notes,
+        verb: Verb<'_>,
     ) -> Result<Written, ApiError> {
-        let (mut turn, earlier) = (None, warnings.len());
+        let (mut turn, earlier) = (None, notes.warnings.len());
         for _ in 0..MOST_ATTEMPTS {
             let mut attempt = Attempt::begin(self, call.cluster, options);
-            let planned = attempt.refresh(call).and_then(|call| plan(&mut attempt, &call));
-            warnings.splice(earlier.., attempt.warnings.drain(..));
+            let planned = attempt.plan(call, verb).await;
+            notes.warnings.splice(earlier.., attempt.notes.warnings.drain(..));
+            notes.annotations = std::mem::take(&mut attempt.notes.annotations);
             if let Some(written) = settle(attempt.commit(planned?).await)? {
                 return Ok(written);
             }
             if turn.is_none() && !call.name.is_empty() {
-                turn = Some(self.turnstiles.of(call.cluster, &call.key()).lock().await);
+                let turnstile =
+                    self.turnstiles.get_or_make((call.cluster, call.key()), Mutex::default);
+                turn = Some(turnstile.lock_owned().await);
             }
         }
         Err(changed_meanwhile(&call.endpoint.kind.resource, call.name))

@@ -9,20 +9,24 @@ mod harness {
     pub mod server;
     pub mod wait;
     pub mod watch;
+    pub mod webhook;
     pub mod workspace;
 }
 
 #[cfg(test)]
 mod stories {
+    mod conversion;
     mod custom_kinds;
     mod garbage;
     mod garbage_at_random;
     mod garbage_under_stress;
     mod namespaces;
+    mod policies;
     mod quota;
     mod quota_at_random;
     mod upstream_answers;
     mod watches;
+    mod webhooks;
     mod workspace_quota;
     mod workspaces;
 }
@@ -33,5 +37,6 @@ pub use harness::request::{Refusal, Refused, Reply, Request};
 pub use harness::server::TestServer;
 pub use harness::wait::{eventually, in_time};
 pub use harness::watch::Watch;
+pub use harness::webhook::Webhook;
 pub use harness::workspace::Workspace;
 pub use serde_json::{Value, json};

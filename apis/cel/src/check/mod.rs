@@ -168,6 +168,9 @@ impl<'t> Checker<'t> {
 
     fn select(&mut self, id: u64, operand: &'t IdedExpr, name: &str, how: Selection) -> Checked {
         let operand = self.check(operand)?;
+        if let Some(member) = self.member_variable(&operand, name, how) {
+            return Ok(member);
+        }
         let content = operand.ty.inside(Container::Optional);
         let field = self.field_type(id, content.unwrap_or(&operand.ty), name)?;
         let ty = match how {
@@ -176,6 +179,20 @@ impl<'t> Checker<'t> {
             _ => field.optional(),
         };
         Ok(Expr { op: Op::Select(Box::new(operand), name.to_owned(), how), ty })
+    }
+
+    /// `a.b`, where that is declared as a variable of its own.
+    fn member_variable(&mut self, holder: &Expr, name: &str, how: Selection) -> Option<Expr> {
+        let Op::Variable(holder) = holder.op else { return None };
+        let wanted = Some((self.variables[holder].0, name));
+        let slot = self.variables.iter().rposition(|(it, _)| it.split_once('.') == wanted)?;
+        self.used[slot] = true;
+        let member = Expr { op: Op::Variable(slot), ty: self.variables[slot].1.clone() };
+        match how {
+            Selection::Plain => Some(member),
+            Selection::Presence => Some(Expr { op: Op::Json(true.into()), ty: Type::Bool }),
+            Selection::Optional => None,
+        }
     }
 
     fn field_type(&mut self, id: u64, holder: &Type, name: &str) -> Checked<Type> {

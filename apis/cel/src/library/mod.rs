@@ -2,6 +2,7 @@
 //!
 //! These are the libraries that Kubernetes 1.34 lets a new expression use.
 
+pub mod authorizer;
 mod conversions;
 mod formats;
 mod lists;
@@ -69,6 +70,7 @@ pub static DECLARATIONS: LazyLock<BTreeMap<&str, Declaration>> = LazyLock::new(|
         quantities::FUNCTIONS,
         versions::FUNCTIONS,
         formats::FUNCTIONS,
+        authorizer::FUNCTIONS,
     ];
     let declare = |function: &'static Function| {
         (function.name, Declaration { function, overloads: signature::parse(function.signatures) })

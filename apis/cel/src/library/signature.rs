@@ -3,6 +3,7 @@
 //! `(int, int) bool` is a function and `string.(int) string` a method; `;` separates overloads.
 //! `A` and `B` are type variables. `T = int uint: ...` repeats an overload for each of those types.
 
+use super::authorizer;
 use crate::types::Type;
 
 pub struct Overload {
@@ -57,6 +58,11 @@ fn read_type<'s>(words: &mut impl Iterator<Item = &'s str>) -> Option<Type> {
         "quantity" => Type::Library("kubernetes.Quantity"),
         "semver" => Type::Library("kubernetes.Semver"),
         "format" => Type::Library("kubernetes.NamedFormat"),
+        "authorizer" => Type::Library(authorizer::AUTHORIZER),
+        "pathcheck" => Type::Library("kubernetes.authorization.PathCheck"),
+        "groupcheck" => Type::Library("kubernetes.authorization.GroupCheck"),
+        "resourcecheck" => Type::Library(authorizer::RESOURCE_CHECK),
+        "decision" => Type::Library(authorizer::DECISION),
         unknown => unreachable!("a signature names the unknown type {unknown}"),
     })
 }

@@ -179,7 +179,9 @@ impl Display for Explanation<'_> {
                  signature for rule: {rule}"
             ),
             Fault::Uncompiled(cause) => write!(f, "rule compile error: {cause}"),
-            Fault::Failed(_) | Fault::Unbound => write!(f, "{fault} evaluating rule: {rule}"),
+            Fault::Failed(_) | Fault::Unbound | Fault::Awaits(_) => {
+                write!(f, "{fault} evaluating rule: {rule}")
+            }
         }
     }
 }

@@ -36,6 +36,18 @@ pub struct Manager<'a> {
     pub now: Timestamp,
 }
 
+/// Puts back the `managedFields` of `before` if those of `object` have been made unreadable, and
+/// returns whether it did.
+pub fn restore_malformed_owners(before: &Value, object: &mut Value) -> bool {
+    let (was, is) = (entry::stored(before), entry::stored(object));
+    let is_malformed = was != is && entry::read(is.to_vec()).is_none();
+    if is_malformed {
+        entry::take(object);
+        entry::store(object, entry::trusted(was.to_vec()));
+    }
+    is_malformed
+}
+
 /// The type of object that a request writes: a kind's own, or its `Scale`.
 #[derive(Clone, Copy)]
 struct Target<'a> {

@@ -25,6 +25,12 @@ pub struct Options {
     /// third of it [default: half of the machine's or container's memory]
     #[arg(long, value_name = "BYTES", value_parser = store_size)]
     max_store_bytes: Option<u64>,
+    /// Loopback, private and link-local ranges that tenants' webhooks may reach.
+    #[arg(long, value_name = "CIDR,...", value_delimiter = ',')]
+    webhook_allow: Vec<insula::Cidr>,
+    /// Where a webhook's Service runs. The workspace may be *. Can be repeated.
+    #[arg(long, value_name = "WORKSPACE/NAMESPACE/NAME=HOST:PORT")]
+    webhook_service: Vec<insula::ServiceRoute>,
     #[command(flatten)]
     security: crate::security::Options,
 }
@@ -43,6 +49,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let data_dir = std::path::absolute(&options.data_dir).context("--data-dir")?;
     let mut builder =
         Server::builder().data_dir(data_dir).in_memory(options.in_memory).listen(options.listen);
+    builder = builder.webhook_allow(options.webhook_allow);
+    builder = options.webhook_service.into_iter().fold(builder, insula::Builder::webhook_services);
     if let Some(url) = options.external_url {
         builder = builder.external_url(url);
     }

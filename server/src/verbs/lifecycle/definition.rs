@@ -47,6 +47,18 @@ impl Lifecycle for Definition {
         }
     }
 
+    fn conclude(
+        &self,
+        attempt: &mut Attempt,
+        _: &Kind,
+        crd: &mut Value,
+        _: Option<&Value>,
+    ) -> Outcome {
+        const FIELD: &str = "spec.conversion.webhook";
+        super::admission::warn_of_service(attempt, FIELD, crd.at(FIELD));
+        Ok(())
+    }
+
     fn accompany(&self, attempt: &mut Attempt, _: ClusterId, crd: Value) -> Outcome {
         settle_names(attempt, crd)
     }

@@ -1,6 +1,7 @@
 //! What some kinds need from the server beyond their rules: other objects, written or read in the
 //! same commit, and ways of being deleted.
 
+mod admission;
 mod definition;
 mod logical_cluster;
 mod namespace;
@@ -31,6 +32,17 @@ pub trait Lifecycle: Sync {
         old: Option<&Value>,
     ) -> Outcome {
         insula_kinds::admit(kind, object, old, attempt)
+    }
+
+    /// Has the last word on a valid object, new or changed, before policies and webhooks judge it.
+    fn conclude(
+        &self,
+        _: &mut Attempt,
+        _: &Kind,
+        _object: &mut Value,
+        _old: Option<&Value>,
+    ) -> Outcome {
+        Ok(())
     }
 
     /// Fills in what the server owns in a new, valid object.
@@ -73,7 +85,11 @@ struct Ordinary;
 impl Lifecycle for Ordinary {}
 
 pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
-    static SPECIAL: [(Resource, &dyn Lifecycle); 7] = [
+    static SPECIAL: [(Resource, &dyn Lifecycle); 11] = [
+        (insula_admission::MUTATING_WEBHOOKS, &admission::Webhooks),
+        (insula_admission::VALIDATING_WEBHOOKS, &admission::Webhooks),
+        (insula_admission::POLICIES, &admission::Policy),
+        (insula_admission::BINDINGS, &admission::Binding),
         (
             Resource::of("certificatesigningrequests.certificates.k8s.io"),
             &signing_request::SigningRequest,

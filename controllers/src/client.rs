@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use insula_apis::deletion::Deletion;
-use insula_apis::{ApiError, ClusterId, Resource};
+use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_storage::{Check, Cluster, Object, OwnerRef};
 use serde_json::Value;
 
@@ -30,6 +30,9 @@ pub trait Client: Send + Sync {
     fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served>;
 
     fn find_resource(&self, resource: &Resource) -> Option<Served>;
+
+    /// The version in which a resource is stored.
+    fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>>;
 
     async fn create(&self, object: Value) -> Result<(), ApiError>;
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use insula_apis::deletion::Deletion;
-use insula_apis::{ApiError, ClusterId, Resource};
+use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_storage::backend::Memory;
 use insula_storage::{
     Check, Cluster, Dispatcher, Key, Object, Store, StoreOptions, Transaction, Write,
@@ -30,6 +30,9 @@ impl Client for NoApi {
         None
     }
     fn find_resource(&self, _: &Resource) -> Option<Served> {
+        None
+    }
+    fn stored_kind(&self, _: &Resource) -> Option<Arc<Kind>> {
         None
     }
     async fn create(&self, _: Value) -> Outcome {

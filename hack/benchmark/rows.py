@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmark import lifecycle, requests, watch
+from benchmark import lifecycle, requests, retention, watch
 from benchmark.trial import Sample, Trial
 
 RATE = "/s"
@@ -32,6 +32,12 @@ ROWS = {
     "cel": Row("create a custom resource with a CEL rule", RATE, requests.create_custom_resource),
     "watch": Row(f"server CPU per event, {watch.WATCHERS} watchers", " µs", watch.fan_out),
     "cascade": Row(f"cascade over {lifecycle.DEPENDENTS:,} dependents", RATE, lifecycle.cascade),
+    "retention": Row(
+        f"growth of memory and disk, {retention.RUNS:,} runs under keepLast: {retention.KEPT}",
+        " MB",
+        retention.growth,
+        has_reference=False,
+    ),
     "start": Row("start to ready", " ms", lifecycle.start),
     "memory": Row("memory, empty", " MB", lifecycle.memory_when_empty),
     "workspaces": Row("create a workspace", RATE, requests.create_workspaces, has_reference=False),

@@ -24,11 +24,15 @@ class Server:
     pids: list[int]
     """Every process of the control plane; the one that serves the API comes first."""
     start_seconds: float
+    folder: Path
 
     def api_cpu_seconds(self) -> float:
         """User and system time of the process that serves the API."""
         after_name = Path(f"/proc/{self.pids[0]}/stat").read_text().rpartition(")")[2].split()
         return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+
+    def disk_bytes(self) -> int:
+        return int(subprocess.run(["du", "-sk", self.folder], capture_output=True).stdout.split()[0]) * 1024
 
     def resident_bytes(self) -> int:
         pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in self.pids)
@@ -53,7 +57,7 @@ def insula(binary: Path) -> Iterator[Server]:
                 if not line.startswith("ready "):
                     raise Failure(f"insula did not become ready: {line}{_end_of(log.name)}")
                 kubeconfig = Path(line.rstrip("\n").split(" ", 2)[2])
-                yield Server(Client.from_kubeconfig(kubeconfig), [process.pid], elapsed)
+                yield Server(Client.from_kubeconfig(kubeconfig), [process.pid], elapsed, Path(folder))
             finally:
                 stopped_early = process.poll()
                 process.kill()
@@ -71,7 +75,7 @@ def reference() -> Iterator[Server]:
             # The script starts etcd first, and the controllers as soon as the API is ready.
             elapsed = files[2].stat().st_mtime - files[1].stat().st_mtime
             client.await_found("/api/v1/namespaces/default/serviceaccounts/default")
-            yield Server(client, [int(file.read_text()) for file in files], elapsed)
+            yield Server(client, [int(file.read_text()) for file in files], elapsed, Path(folder))
         finally:
             output_of(REFERENCE_CLUSTER, "down", folder)
 

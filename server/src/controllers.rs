@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use insula_apis::deletion::Deletion;
-use insula_apis::{ApiError, ClusterId, Resource};
+use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_controllers::{Client, Clients, Environment, MetadataEdit, Runtime, Served};
 use insula_crd_controller::Definitions;
 use insula_expiry::Expiry;
 use insula_gc::Collector;
 use insula_namespace_controller::Namespaces;
 use insula_quota::QuotaController;
+use insula_retention::Pruner;
+use insula_runqueue::Usher;
+use insula_runs::Keeper;
 use insula_storage::{Check, Cluster, Object};
 use insula_workspace_controller::Workspaces;
 use serde_json::Value;
@@ -27,6 +30,8 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .with(Workspaces::start)
         .with(Definitions::start)
         .with(Expiry::start)
+        .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)
+        .on_demand(Keeper::<Usher>::demand(), Keeper::<Usher>::start)
         .start(Environment {
             store: api.store.clone(),
             dispatcher: api.dispatcher.clone(),
@@ -71,6 +76,10 @@ impl Client for ScopedClient {
 
     fn find_resource(&self, resource: &Resource) -> Option<Served> {
         self.api.catalog.by_resource(&self.view, resource).map(served)
+    }
+
+    fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>> {
+        self.api.catalog.by_resource(&self.view, resource).map(|endpoint| endpoint.kind)
     }
 
     async fn create(&self, object: Value) -> Result<(), ApiError> {

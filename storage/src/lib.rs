@@ -36,4 +36,4 @@ pub use object::Object;
 pub use snapshot::{Census, Snapshot};
 pub use store::{Store, StoreOptions};
 pub use tally::{Size, Usage};
-pub use transaction::{Check, Intent, Rejection, Transaction, Write};
+pub use transaction::{Check, Condition, Intent, Rejection, Transaction, Write};

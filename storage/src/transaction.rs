@@ -58,6 +58,13 @@ pub enum Check {
     ResourceEmpty(Resource),
     /// Only the LogicalCluster is left.
     ClusterEmpty,
+    Holds(Arc<dyn Condition>),
+}
+
+/// A check that the store does not know. It runs on the committer's thread, so it should only
+/// look up and compare.
+pub trait Condition: std::fmt::Debug + Send + Sync {
+    fn holds(&self, cluster: &Cluster) -> bool;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -93,6 +100,7 @@ impl Check {
             Self::NamespaceEmpty(name) => cluster.resources(name).next().is_none(),
             Self::ResourceEmpty(resource) => cluster.count(resource, "") == 0,
             Self::ClusterEmpty => cluster.len() <= 1,
+            Self::Holds(condition) => condition.holds(cluster),
         }
     }
 }

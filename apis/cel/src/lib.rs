@@ -18,6 +18,7 @@ mod library;
 mod meter;
 mod parse;
 pub mod policy;
+mod predicate;
 mod program;
 mod rules;
 mod shape;
@@ -26,4 +27,5 @@ mod tests;
 mod types;
 mod value;
 
+pub use predicate::Predicate;
 pub use rules::RuleSet;

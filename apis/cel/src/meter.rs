@@ -79,6 +79,11 @@ impl Meter {
         spend(&mut self.cost, cost, COST_PER_PROGRAM)
     }
 
+    /// A meter with lower limits than a program's.
+    pub fn within(cost: u64, work: u64) -> Self {
+        Self { cost: COST_PER_PROGRAM - cost, work: WORK_PER_PROGRAM - work, ..Self::default() }
+    }
+
     pub fn refund(&mut self, cost: u64) {
         self.cost = self.cost.saturating_sub(cost);
     }

@@ -51,6 +51,11 @@ impl Program {
         estimate(&self.expr, shape)
     }
 
+    /// Like [`Program::run`], for a program that shares its limits with no other.
+    pub fn run_metered<'a>(&'a self, variables: &[Outcome<'a>], meter: &mut Meter) -> Outcome<'a> {
+        evaluate(&self.expr, variables, meter)
+    }
+
     /// `variables` are in the order of their declaration. One that is an error counts only if read.
     pub fn run<'a>(&'a self, variables: &[Outcome<'a>], budget: &mut Budget) -> Outcome<'a> {
         let mut meter = Meter::default();

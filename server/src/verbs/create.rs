@@ -106,6 +106,7 @@ impl Attempt<'_> {
 
         let write = Write { old: None, subresource: "", now: self.now };
         kind.prepare_create(&mut object, &new_uid(), &write);
+        self.admit_to_runs(kind, None, &mut object, &write)?;
         let warnings = kind.validate(&object, &write)?;
         self.notes.warnings.extend(warnings);
         self.permit_content(kind, &object, None)?;

@@ -14,6 +14,7 @@ mod lifecycle;
 mod list;
 mod permit;
 mod pod;
+mod runs;
 mod scale;
 mod update;
 mod watch;

@@ -31,7 +31,9 @@ impl Attempt<'_> {
 
     /// Serves both `pods/NAME/binding` and the older `bindings`.
     pub async fn bind(&mut self, call: &Call<'_>, body: &Body) -> Result<Plan, ApiError> {
-        let binding = self.admitted(call, ("v1", "Binding"), body).await?;
+        let mut binding = self.admitted(call, ("v1", "Binding"), body).await?;
+        // The pod takes on the binding's annotations.
+        insula_runqueue::unmark(&mut binding);
         let key = Key::new(&Resource::PODS, call.namespace, binding.at("metadata.name").text());
         let stored = self
             .view

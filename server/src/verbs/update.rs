@@ -228,6 +228,7 @@ impl Attempt<'_> {
         new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
         let write = Write { old: Some(live), subresource, now: self.now };
         kind.prepare_update(&mut new, live, &write);
+        self.admit_to_runs(kind, Some(stored), &mut new, &write)?;
         let warnings = kind.validate(&new, &write)?;
         self.notes.warnings.extend(warnings);
         self.permit_content(kind, &new, Some(live))?;

@@ -22,8 +22,11 @@ mod stories {
     mod garbage_under_stress;
     mod namespaces;
     mod policies;
+    mod queues;
     mod quota;
     mod quota_at_random;
+    mod retention;
+    mod runs;
     mod upstream_answers;
     mod watches;
     mod webhooks;

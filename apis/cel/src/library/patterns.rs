@@ -48,6 +48,10 @@ pub struct PatternStore {
 impl PatternStore {
     const MOST_BYTES: usize = 128 << 20;
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn get(&mut self, source: &str) -> Result<Arc<Pattern>, Fault> {
         if let Some(known) = self.known.get(source) {
             return Ok(known.clone());

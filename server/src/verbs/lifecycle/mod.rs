@@ -114,6 +114,9 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
         Box::new(insula_quota::QuotaGuard(capacity)),
         Box::new(service::Addresses),
         Box::new(definition::Names),
+        Box::new(insula_runs::RuleGuard::<insula_retention::Limits>::default()),
+        Box::new(insula_runs::RuleGuard::<insula_runqueue::Capacity>::default()),
+        Box::new(insula_runqueue::MarkIndex),
     ]
 }
 

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use insula_apis::deletion::Propagation;
 use insula_apis::{ApiError, Reason, Resource};
-use insula_storage::Object;
+use insula_storage::{Cluster, Object};
 use smol_str::SmolStr;
 
 use crate::Workspace;
+
+/// The entry of a namespace's `spec.finalizers` that stands for its content.
+pub const NAMESPACE_FINALIZER: &str = "kubernetes";
 
 /// Enough to fill a commit, and few enough to leave room in it for other workspaces.
 const DELETES_AT_ONCE: usize = 512;
@@ -27,6 +30,10 @@ pub enum Progress {
 pub struct Remainder {
     resources: BTreeMap<Resource, usize>,
     finalizers: BTreeMap<SmolStr, usize>,
+}
+
+pub fn in_namespace<'a>(view: &'a Cluster, name: &'a str) -> impl Iterator<Item = &'a Arc<Object>> {
+    view.resources(name).flat_map(move |(resource, _)| view.list(&resource, name, None))
 }
 
 /// Deletes the first of `objects` whose deletion has not begun.

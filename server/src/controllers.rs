@@ -54,7 +54,7 @@ struct ScopedClient {
     view: Arc<Cluster>,
 }
 
-fn served(endpoint: Endpoint) -> Served {
+pub fn served(endpoint: Endpoint) -> Served {
     Served { resource: endpoint.kind.stored_as.clone(), namespaced: endpoint.kind.namespaced }
 }
 

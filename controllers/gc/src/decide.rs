@@ -10,7 +10,7 @@ use insula_storage::{Check, Cluster, Dependents, Key, Object, OwnerRef};
 /// Where an owner reference leads.
 #[derive(Debug)]
 pub enum Owner<'a> {
-    Live,
+    Live(&'a Arc<Object>),
     /// No such kind is served, so nothing proves that the owner is gone.
     UnknownKind,
     /// A cluster-scoped object cannot say in which namespace its owner is.
@@ -48,7 +48,7 @@ pub fn find_owner<'a>(
         None => Owner::Gone(key),
         Some(owner) if owner.meta().waits_for(ORPHAN_FINALIZER) => Owner::Orphaning(owner),
         Some(owner) if owner.meta().waits_for(FOREGROUND_FINALIZER) => Owner::Waiting(owner),
-        Some(_) => Owner::Live,
+        Some(owner) => Owner::Live(owner),
     }
 }
 
@@ -105,7 +105,7 @@ fn evidence(object: &Object, owners: &[Owner], chosen: fn(&Owner) -> bool) -> Ve
         Owner::Orphaning(owner) | Owner::Waiting(owner) => {
             Some(Check::Unchanged(Arc::clone(owner)))
         }
-        Owner::Live | Owner::UnknownKind | Owner::Unreachable => None,
+        Owner::Live(_) | Owner::UnknownKind | Owner::Unreachable => None,
     });
     checks.collect()
 }

@@ -6,13 +6,11 @@ use insula_apis::ApiError;
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_controllers::sweep::{Progress, Remainder, sweep};
+use insula_controllers::sweep::{NAMESPACE_FINALIZER, Progress, Remainder, in_namespace, sweep};
 use insula_controllers::{Next, Workspace};
 use insula_storage::{Check, Object};
 use serde_json::Value;
 use smol_str::SmolStr;
-
-const FINALIZER: &str = "kubernetes";
 
 /// Takes the next step. `namespace` is absent if someone removed its finalizer by force.
 pub async fn advance(
@@ -21,8 +19,7 @@ pub async fn advance(
     workspace: &Workspace,
 ) -> Result<Next, ApiError> {
     let (view, client) = (workspace.view(), workspace.client());
-    let content =
-        || view.resources(name).flat_map(|(resource, _)| view.list(&resource, name, None));
+    let content = || in_namespace(view, name);
     let (namespace, remainder) = match (namespace, sweep(workspace, content).await?) {
         (_, Progress::Deleting) => return Ok(Next::Now),
         (None, _) => return Ok(Next::Never),
@@ -31,7 +28,7 @@ pub async fn advance(
     };
     let mut value = namespace.value();
     let is_last_holder = namespace.meta().finalizers.is_empty()
-        && value.at("spec.finalizers").texts().all(|finalizer| finalizer == FINALIZER);
+        && value.at("spec.finalizers").texts().all(|finalizer| finalizer == NAMESPACE_FINALIZER);
     let is_empty = remainder.is_none();
     // Conditions are only worth a write if the namespace will be there to show them.
     if !(is_empty && is_last_holder) {
@@ -44,8 +41,13 @@ pub async fn advance(
                 .map(|()| Next::Never);
         }
     }
-    if is_empty && value.at("spec.finalizers").texts().any(|finalizer| finalizer == FINALIZER) {
-        value.slot("spec.finalizers").make_list().retain(|finalizer| finalizer != FINALIZER);
+    if is_empty
+        && value.at("spec.finalizers").texts().any(|finalizer| finalizer == NAMESPACE_FINALIZER)
+    {
+        value
+            .slot("spec.finalizers")
+            .make_list()
+            .retain(|finalizer| finalizer != NAMESPACE_FINALIZER);
         client
             .update(namespace, "finalize", value, vec![Check::NamespaceEmpty(name.clone())])
             .await?;

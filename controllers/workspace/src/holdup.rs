@@ -3,7 +3,7 @@
 use insula_apis::Resource;
 use insula_apis::cluster::WORKSPACE_FINALIZER;
 use insula_apis::json::Json;
-use insula_controllers::sweep::Remainder;
+use insula_controllers::sweep::{NAMESPACE_FINALIZER, Remainder};
 use insula_storage::{Cluster, Key, Object};
 
 /// Messages nest as deep as workspaces do, so each is cut to this.
@@ -38,7 +38,7 @@ pub fn describe(view: &Cluster) -> Option<String> {
 fn of_namespace(namespace: &Object) -> Option<String> {
     let value = namespace.value();
     let others: Vec<_> =
-        value.at("spec.finalizers").texts().filter(|it| *it != "kubernetes").collect();
+        value.at("spec.finalizers").texts().filter(|it| *it != NAMESPACE_FINALIZER).collect();
     let name = &namespace.key().name;
     (!others.is_empty()).then(|| format!("Namespace {name} waits for {}", others.join(", ")))
 }

@@ -39,6 +39,7 @@ impl Catalog {
             .chain(insula_admission::kinds())
             .chain([insula_crd::crd_kind()])
             .chain(tenancy::kinds(url))
+            .chain([insula_explain::kind()])
             .chain([insula_retention::kind(), insula_runqueue::kind()])
             .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {

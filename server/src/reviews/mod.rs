@@ -1,8 +1,11 @@
 //! Kinds that are questions: a create is answered in its `status`, and nothing is stored.
 
 mod access;
+mod graph;
 mod token;
 mod usage;
+
+use std::sync::Arc;
 
 use insula_access::Rights;
 use insula_admission::{Notes, Operation};
@@ -38,7 +41,7 @@ pub fn is_question(call: &Call) -> bool {
 
 /// Returns the question with its `status`. `notes` gains those of decoding and admission.
 pub async fn answer(
-    api: &Api,
+    api: &Arc<Api>,
     authenticator: &Authenticator,
     call: &Call<'_>,
     options: WriteOptions<'_>,
@@ -57,6 +60,7 @@ pub async fn answer(
         "SelfSubjectAccessReview" => access::of_caller(&question),
         "SubjectAccessReview" | "LocalSubjectAccessReview" => access::of_subject(&question),
         "UsageReview" => usage::review(&question),
+        "GraphReview" => graph::review(&question, api).await?,
         "TokenReview" => token::review(&question, authenticator).await?,
         "TokenRequest" => token::request(&mut question)?,
         other => return Err(ApiError::internal(format_args!("nothing answers a {other}"))),

@@ -37,6 +37,11 @@ impl Attempt<'_> {
         Ok(plan)
     }
 
+    /// Fails for what nobody may delete.
+    pub fn admit_deletion(&self, object: &Object) -> Result<(), ApiError> {
+        lifecycle::of(&object.key().resource).admit_deletion(self, object)
+    }
+
     /// Removes the object, or marks it as terminating. `changed` is a stored value to mark instead.
     pub fn delete(
         &mut self,
@@ -45,7 +50,7 @@ impl Attempt<'_> {
         deletion: &Deletion,
     ) -> Result<Plan, ApiError> {
         let (meta, lifecycle) = (object.meta(), lifecycle::of(&object.key().resource));
-        lifecycle.admit_deletion(self, object)?;
+        self.admit_deletion(object)?;
         check_preconditions(object, &deletion.preconditions)?;
         self.intend(Intent::Upkeep);
         // As upstream, Events take no part in garbage collection.

@@ -28,6 +28,7 @@ use insula_identity::TokenIssuer;
 use insula_quota::Capacity;
 use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
 use insula_webhook::Webhooks;
+use tokio::sync::Semaphore;
 
 pub use self::attempt::{Attempt, Effect, Plan};
 pub use self::create::new_uid;
@@ -53,6 +54,8 @@ pub struct Api {
     pub webhooks: Webhooks,
     /// Line up the writers that have lost a race for one object, so that they do not all lose again.
     turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
+    /// Turns at work that takes a thread for as long as a workspace is large.
+    pub long_reads: Arc<Semaphore>,
 }
 
 impl Api {
@@ -76,6 +79,7 @@ impl Api {
             capacity,
             webhooks,
             turnstiles: Sharing::default(),
+            long_reads: Arc::new(Semaphore::new(2)),
         }
     }
 

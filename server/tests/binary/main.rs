@@ -1,5 +1,6 @@
 //! Stories that need the real binary. Only its own package can ask cargo for it.
 
+mod explain;
 mod process;
 mod start;
 mod ws;

@@ -17,6 +17,7 @@ mod harness {
 mod stories {
     mod conversion;
     mod custom_kinds;
+    mod explanations;
     mod garbage;
     mod garbage_at_random;
     mod garbage_under_stress;

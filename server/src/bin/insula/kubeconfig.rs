@@ -35,6 +35,11 @@ impl Position {
         self.url().1
     }
 
+    /// Empty if the context names none.
+    pub fn namespace(&self) -> &str {
+        self.context["namespace"].text()
+    }
+
     pub fn moved_to(&self, workspace: &str) -> Self {
         let mut cluster = self.cluster.clone();
         cluster["server"] = format!("{}/clusters/{workspace}", self.url().0).into();

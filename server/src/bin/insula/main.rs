@@ -1,6 +1,7 @@
 //! The command line.
 
 mod client;
+mod explain;
 mod kubeconfig;
 mod security;
 mod start;
@@ -24,6 +25,10 @@ enum Command {
     Ws(ws::Options),
     /// Shows every quota that binds the current workspace, its ancestors' included.
     Usage(usage::Options),
+    /// Shows what owns what, or what a deletion would take.
+    Graph(explain::GraphOptions),
+    /// Shows what holds up a deletion, down to the finalizers at fault.
+    Why(explain::WhyOptions),
 }
 
 #[tokio::main]
@@ -32,6 +37,8 @@ async fn main() -> ExitCode {
         Command::Start(options) => start::run(*options).await,
         Command::Usage(options) => usage::run(options).await,
         Command::Ws(options) => ws::run(options).await,
+        Command::Graph(options) => explain::graph(options).await,
+        Command::Why(options) => explain::why(options).await,
     };
     outcome.map_or_else(
         |error| {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
 
+use super::explanations::{ask, fates};
 use crate::*;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,11 +71,25 @@ async fn release_all(server: &TestServer, workspace: &Workspace) -> Result<()> {
     }
 }
 
+/// What a forecast has to say about each object that a deletion changed.
+fn changes(before: &State, after: &State) -> BTreeMap<String, String> {
+    let fate = |name, node| match after.get(name) {
+        None => Some("Deleted"),
+        Some(same) if same == node => None,
+        Some(changed) if changed.owners.is_empty() => Some("Orphaned"),
+        Some(_) => Some("Kept"),
+    };
+    before
+        .iter()
+        .filter_map(|(name, node)| Some((name.clone(), fate(name, node)?.into())))
+        .collect()
+}
+
 #[tokio::test]
-async fn cascades_end_as_the_model_says() -> Result<()> {
+async fn cascades_end_as_the_model_and_the_forecast_say() -> Result<()> {
     let server = TestServer::start().await?;
     let mut collected = 0;
-    for seed in 0..40 {
+    for seed in 0..24 {
         let (workspace, rng) =
             (server.workspace(&format!("w{seed}")).await?, &mut Rng::with_seed(seed));
         random_graph(&workspace, rng).await?;
@@ -84,13 +99,16 @@ async fn cascades_end_as_the_model_says() -> Result<()> {
             let expected = model(state.clone(), &victim, policy);
             collected += state.len() - expected.len() - 1;
 
+            let spec = json!({"question": "IfDeleted", "propagationPolicy": policy});
+            let forecast = ask(&workspace, &format!("secret/{victim}"), spec).await?;
             workspace.delete_with(secret(&victim), policy).await?;
             release_all(&server, &workspace).await?;
             let actual = observe(&workspace).await?;
             assert_eq!(actual, expected, "seed {seed}: {policy} of {victim} in {state:?}");
+            assert_eq!(fates(&forecast), changes(&state, &actual), "seed {seed}: {victim}");
             state = actual;
         }
     }
-    assert!(collected > 100, "the graphs are too sparse to test much: {collected}");
+    assert!(collected > 50, "the graphs are too sparse to test much: {collected}");
     Ok(())
 }

@@ -65,6 +65,11 @@ impl User {
         self.is_in(PRIVILEGED_GROUP)
     }
 
+    /// Whether it administers every workspace.
+    pub fn is_operator(&self) -> bool {
+        self.is_privileged() || self.is_in(ADMIN_GROUP)
+    }
+
     pub fn extra(&self, key: &str) -> &[SmolStr] {
         self.extra.get(key).map_or(&[], Vec::as_slice)
     }

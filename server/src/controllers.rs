@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use insula_access_controller::{Aggregation, TokenSecrets};
 use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_controllers::{Client, Clients, Environment, MetadataEdit, Runtime, Served};
@@ -23,6 +24,7 @@ use crate::verbs::{Api, Attempt, Plan};
 
 pub fn start(api: &Arc<Api>) -> Runtime {
     let root_ca = api.root_ca.clone();
+    let (issuer, bundle) = (api.tokens.clone(), api.root_ca.clone());
     Runtime::builder()
         .with(Collector::start)
         .with(QuotaController::start)
@@ -32,6 +34,10 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .with(Expiry::start)
         .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)
         .on_demand(Keeper::<Usher>::demand(), Keeper::<Usher>::start)
+        .on_demand(Aggregation::demand(), Aggregation::start)
+        .on_demand(TokenSecrets::demand(), move |workspace| {
+            TokenSecrets::start(workspace, issuer.clone(), bundle.clone())
+        })
         .start(Environment {
             store: api.store.clone(),
             dispatcher: api.dispatcher.clone(),

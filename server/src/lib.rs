@@ -24,6 +24,7 @@ pub use credentials::write_private_file;
 pub use insula_apis::User;
 pub use insula_apis::time::{Clock, SignedDuration, Timestamp};
 pub use insula_controllers::{Activity, ManualClock, SystemClock};
+pub use insula_fairness::TenantLimits;
 pub use insula_identity::OidcSettings;
 pub use insula_outbound::Cidr;
 pub use insula_storage::{Census, HistoryLimits, StorageError};

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use insula_apis::User;
 use insula_apis::time::Clock;
 use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
+use insula_fairness::TenantLimits;
 use insula_identity::{Authenticator, Oidc, OidcSettings, read_token_file};
 
 use crate::credentials::{ADMIN, Credentials, SHARD_ADMIN, Source, Tls, read_file};
+use crate::http::{App, AuditLog};
+use crate::verbs::Api;
 use crate::{Builder, StartError};
 
 #[derive(Default)]
@@ -19,6 +22,8 @@ pub struct Security {
     oidc: Option<OidcSettings>,
     certificate_files: Option<(PathBuf, PathBuf)>,
     host_names: Vec<String>,
+    audit_log: Option<PathBuf>,
+    limits: TenantLimits,
 }
 
 impl Builder {
@@ -52,6 +57,17 @@ impl Builder {
         self
     }
 
+    /// Appends a line for each request to this file, or with `-` to standard output.
+    pub fn audit_log(mut self, path: impl Into<PathBuf>) -> Self {
+        self.security.audit_log = Some(path.into());
+        self
+    }
+
+    pub fn tenant_limits(mut self, limits: TenantLimits) -> Self {
+        self.security.limits = limits;
+        self
+    }
+
     /// Adds a host name or an address to the server's own certificate.
     pub fn tls_name(mut self, name: impl Into<String>) -> Self {
         self.security.host_names.push(name.into());
@@ -78,7 +94,17 @@ impl Security {
         Tls::new(source, self.client_ca_file.as_ref(), clock)
     }
 
-    pub fn authenticator(self, credentials: &Credentials) -> Result<Authenticator, StartError> {
+    /// Puts the API behind these settings.
+    pub fn guard(self, api: Arc<Api>, credentials: &Credentials) -> Result<App, StartError> {
+        let open = |path: &PathBuf| {
+            let log = AuditLog::open(path, api.clock.clone());
+            log.map_err(|error| StartError::File { path: path.clone(), error })
+        };
+        let (limits, audit) = (self.limits, self.audit_log.as_ref().map(open).transpose()?);
+        Ok(App::new(api, self.authenticator(credentials)?, limits, audit))
+    }
+
+    fn authenticator(self, credentials: &Credentials) -> Result<Authenticator, StartError> {
         let mut tokens = self.tokens;
         if let Some(path) = &self.token_file {
             let text = |bytes: &[u8]| {

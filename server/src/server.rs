@@ -21,7 +21,7 @@ use tokio::task::spawn_blocking;
 
 use crate::controllers;
 use crate::credentials::{Credentials, create_private_folder};
-use crate::http::{App, Listener};
+use crate::http::Listener;
 use crate::security::Security;
 use crate::verbs::{self, Api};
 
@@ -149,7 +149,6 @@ impl Builder {
             ["localhost".into(), "127.0.0.1".into(), "::1".into(), address.ip().to_string()];
         let hosts = hosts.into_iter().chain(external_host).collect();
         let tls = settings.security.tls(&mut credentials, hosts, settings.clock.clone())?;
-        let authenticator = settings.security.authenticator(&credentials)?;
 
         let api = Arc::new(Api::new(
             store,
@@ -160,6 +159,7 @@ impl Builder {
             settings.capacity,
             settings.webhooks,
         ));
+        let app = settings.security.guard(api.clone(), &credentials)?;
         api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
         let kubeconfig = yaml::print(&credentials.kubeconfig(url));
         let kubeconfig_path = settings.data_dir.map(|folder| folder.join(KUBECONFIG_FILE));
@@ -168,7 +168,7 @@ impl Builder {
         }
         Ok(Server {
             controllers: controllers::start(&api),
-            listener: Listener::serve(socket, tls, App::new(api.clone(), authenticator)),
+            listener: Listener::serve(socket, tls, app),
             api,
             address,
             kubeconfig,

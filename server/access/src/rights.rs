@@ -64,7 +64,7 @@ impl<'a> Rights<'a> {
 
     /// Whether the user administers every workspace.
     pub fn is_operator(&self) -> bool {
-        self.known_as.is_privileged() || self.known_as.is_in(ADMIN_GROUP)
+        self.known_as.is_operator()
     }
 
     /// The gate that comes before every request.

@@ -88,8 +88,11 @@ impl<'a> Roles<'a> {
     }
 }
 
-/// What a stored ClusterRole aggregates; `None` if it has no aggregation rule.
-pub fn aggregated_rules<'a>(view: &'a Cluster, role: &'a Object) -> Option<Vec<&'a Rule>> {
-    let role = Some(Role::of(role)).filter(|role| !role.selectors.is_empty())?;
-    Some(Roles { local: Some(view), shared: None }.rules(role))
+pub fn aggregates(role: &Object) -> bool {
+    !Role::of(role).selectors.is_empty()
+}
+
+/// What a stored ClusterRole grants.
+pub fn aggregated_rules<'a>(view: &'a Cluster, role: &'a Object) -> Vec<&'a Rule> {
+    Roles { local: Some(view), shared: None }.rules(Role::of(role))
 }

@@ -17,7 +17,7 @@ pub const AUDIENCE: &str = "https://kubernetes.default.svc";
 /// The issuer of tokens that are kept in Secrets, and the start of their claims' names.
 const SECRET_ISSUER: &str = "kubernetes/serviceaccount";
 const SECRET_CLAIMS: &str = "kubernetes.io/serviceaccount";
-const SECRETS: Resource = Resource::of("secrets");
+pub const SECRETS: Resource = Resource::of("secrets");
 /// What a token can be bound to: its claim, where it is stored, and whether in a namespace.
 static BINDABLE: [(&str, Resource, bool); 3] = [
     ("pod", Resource::PODS, true),

@@ -1,16 +1,26 @@
 //! Reading a request's body.
 
+use std::time::Duration;
+
 use axum::body::HttpBody;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use insula_apis::codec::protobuf;
 use insula_apis::{ApiError, Kind, Reason};
+use tokio::time::timeout;
 
 use crate::verbs::{Edit, Encoding, PatchType};
 
 const MOST_BYTES: usize = 3 << 20;
 
-pub async fn read(body: axum::body::Body) -> Result<Bytes, ApiError> {
+/// How much memory a body can take, unless that is too little to account for.
+pub fn room_needed(body: &axum::body::Body) -> Option<u32> {
+    const SMALL: u64 = 16 << 10;
+    let most = body.size_hint().upper().unwrap_or(u64::MAX).min(MOST_BYTES as u64);
+    (most > SMALL && !body.is_end_stream()).then_some(most as u32)
+}
+
+pub async fn read(body: axum::body::Body, patience: Duration) -> Result<Bytes, ApiError> {
     let too_large = || {
         ApiError::new(
             Reason::RequestEntityTooLarge,
@@ -21,7 +31,11 @@ pub async fn read(body: axum::body::Body) -> Result<Bytes, ApiError> {
     if body.size_hint().lower() > 4 * MOST_BYTES as u64 {
         return Err(too_large());
     }
-    match Limited::new(body, MOST_BYTES).collect().await {
+    let too_slow = |_| {
+        let message = format_args!("the request's body did not arrive within {patience:?}");
+        ApiError::new(Reason::Timeout, message)
+    };
+    match timeout(patience, Limited::new(body, MOST_BYTES).collect()).await.map_err(too_slow)? {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
         Err(error) => {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::accept::{Offer, Syntax, not_acceptable, offers};
-use super::path::{Route, Target};
+use super::path::{FIXED_PATHS, Route, Target};
 use super::resources::method_not_allowed;
 use super::{Exchange, header_text, reply};
 use crate::catalog::{Endpoint, fingerprint};
@@ -140,7 +140,7 @@ fn build(route: Route, format: Format, endpoints: &[Endpoint], address: &str) ->
     let document = match (route, format) {
         (Route::Version, _) => version(),
         (Route::Index, _) => {
-            json!({"paths": ["/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"]})
+            json!({"paths": FIXED_PATHS})
         }
         (Route::CoreVersions, Format::Aggregated(version, _)) => {
             discovery::aggregated(&kinds, Root::Api, version)

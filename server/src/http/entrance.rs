@@ -7,15 +7,15 @@ use axum::http::request::Parts;
 use insula_access::{Action, Grant, Rights, impersonate};
 use insula_apis::cluster::ClusterRef;
 use insula_apis::time::Timestamp;
-use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
+use insula_apis::user::PRIVILEGED_GROUP;
 use insula_apis::{ApiError, ClusterId, Reason, User};
 use insula_identity::{AUDIENCE, Identity};
 use insula_storage::Snapshot;
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::path::{Route, Target};
 use super::{App, Connection, header_text};
-use crate::verbs::find_cluster;
+use crate::verbs::{find_cluster, path_of};
 
 /// Proof that a request has come through the gate of its workspace.
 #[derive(Clone)]
@@ -98,7 +98,7 @@ impl Pass {
             }
             Some(ClusterRef::Path(path)) => match find_cluster(state, path) {
                 Ok((id, _)) => (Some(id), id),
-                Err(absent) if user.is_privileged() || user.is_in(ADMIN_GROUP) => {
+                Err(absent) if user.is_operator() => {
                     return Err(absent);
                 }
                 Err(_) => return Err(denied(user, action)),
@@ -115,6 +115,16 @@ impl Pass {
 
     pub fn impersonated(&self) -> Option<&User> {
         self.impersonated.as_deref().map(|(_, admitted)| admitted)
+    }
+
+    /// Names whose limits the request counts toward. Everybody may enter `root`, so there, and
+    /// outside workspaces, each user is a tenant.
+    pub fn tenant(&self, state: &Snapshot) -> SmolStr {
+        let path = state.cluster(self.authority).and_then(|view| path_of(view)).unwrap_or_default();
+        match path.strip_prefix("root:").and_then(|below| below.split(':').next()) {
+            Some(top) => top.into(),
+            None => format_smolstr!(":{}", self.identity.user.name),
+        }
     }
 
     /// Shows `granted` why the action is allowed.

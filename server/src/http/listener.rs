@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::escape::Escaping;
 use super::{App, Connection};
@@ -80,7 +80,7 @@ impl Shared {
     async fn accept(self: Arc<Self>, socket: TcpListener) {
         while let Some(accepted) = self.draining.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, _)) => drop(self.tasks.spawn(self.clone().converse(stream))),
+                Ok((stream, peer)) => drop(self.tasks.spawn(self.clone().converse(stream, peer))),
                 // Usually there are no file descriptors left, which trying at once would not cure.
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -91,7 +91,7 @@ impl Shared {
     }
 
     /// A connection that fails concerns only its client, so its error is dropped.
-    async fn converse(self: Arc<Self>, stream: TcpStream) {
+    async fn converse(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
         // Tokens of its own keep connections from contending for one lock each time they wake.
         let (draining, aborted) = (self.draining.child_token(), self.aborted.child_token());
         let _ = stream.set_nodelay(true);
@@ -99,16 +99,23 @@ impl Shared {
         let handshake = draining.run_until_cancelled(timeout(HANDSHAKE_TIME, accepting));
         let Some(Ok(Ok(stream))) = handshake.await else { return };
 
-        let identity = self.tls.identify(stream.get_ref().1).map(Arc::new);
-        let shared = Arc::new(Connection { app: self.app.clone(), identity });
-        let service = TowerToHyperService::new(App::handle.with_state(shared));
+        let (_, session) = stream.get_ref();
+        let client =
+            Arc::new(Connection::new(self.app.clone(), peer.ip(), self.tls.identify(session)));
+        let service = TowerToHyperService::new(App::handle.with_state(client.clone()));
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http2().max_concurrent_streams(STREAMS_PER_CONNECTION);
         let mut connection =
             std::pin::pin!(http.serve_connection(TokioIo::new(Escaping::new(stream)), service));
-        if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            aborted.run_until_cancelled(connection).await;
+        // As a task of its own, this costs nothing each time the connection wakes.
+        let mut ending = AbortOnDropHandle::new(tokio::spawn(async move {
+            draining.run_until_cancelled(client.until_idle()).await
+        }));
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            _ = &mut ending => connection.as_mut().graceful_shutdown(),
         }
+        aborted.run_until_cancelled(timeout(DRAIN_TIME, connection)).await;
     }
 }

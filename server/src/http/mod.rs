@@ -1,12 +1,16 @@
-//! HTTP. Every request takes one path: authenticate, find the workspace, authorize, then serve.
+//! HTTP. Every request takes one path: authenticate, enter the workspace, wait its turn,
+//! authorize, then serve.
 
 mod accept;
+mod audit;
 mod body;
+mod connection;
 mod documents;
 mod drain;
 mod entrance;
 mod escape;
 mod intent;
+mod lease;
 mod list;
 mod listener;
 mod path;
@@ -14,38 +18,43 @@ mod query;
 mod render;
 mod reply;
 mod resources;
+mod stream;
 mod watch;
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
 use insula_admission::Notes;
 use insula_apis::{ApiError, ClusterId, User};
-use insula_identity::{Authenticator, Identity};
+use insula_fairness::{Scheduler, Seat, TenantLimits};
+use insula_identity::Authenticator;
 use insula_storage::{Cluster, Snapshot};
 
+pub use self::audit::AuditLog;
+use self::audit::Record;
+use self::connection::Connection;
 use self::documents::Documents;
 use self::entrance::Pass;
 use self::intent::Intent;
+use self::lease::Lease;
 pub use self::listener::Listener;
 use self::path::{Route, Target};
 use self::query::Query;
+use self::stream::Stream;
 use crate::verbs::Api;
 
 pub struct App {
     api: Arc<Api>,
     authenticator: Authenticator,
+    scheduler: Scheduler,
+    audit: Option<Arc<AuditLog>>,
     documents: Documents,
-}
-
-/// What the requests on one connection share.
-struct Connection {
-    app: Arc<App>,
-    /// From the client's certificate.
-    identity: Option<Arc<Identity>>,
 }
 
 /// An authorized request, without its body.
@@ -57,6 +66,8 @@ struct Exchange<'a> {
     user: &'a User,
     /// Absent in a wildcard request.
     cluster: Option<ClusterId>,
+    /// How long its body may take to arrive.
+    patience: Duration,
     /// Sent with the reply, even with a refusal.
     notes: &'a mut Notes,
 }
@@ -65,25 +76,60 @@ fn header_text(head: &Parts, name: HeaderName) -> Option<&str> {
     head.headers.get(name)?.to_str().ok()
 }
 
+/// What is gathered about a request on its way, whether or not it succeeds.
+#[derive(Default)]
+struct Trail {
+    notes: Notes,
+    record: Option<Box<Record>>,
+    /// For a reply that is made as it is sent.
+    stream: Option<(Seat, Option<Lease>)>,
+}
+
+impl Trail {
+    fn audit(&mut self, note: impl FnOnce(&mut Record)) {
+        if let Some(record) = &mut self.record {
+            note(record);
+        }
+    }
+}
+
 impl App {
-    pub fn new(api: Arc<Api>, authenticator: Authenticator) -> Self {
-        Self { api, authenticator, documents: Documents::default() }
+    pub fn new(
+        api: Arc<Api>,
+        authenticator: Authenticator,
+        limits: TenantLimits,
+        audit: Option<AuditLog>,
+    ) -> Self {
+        let (scheduler, audit) = (Scheduler::start(limits), audit.map(Arc::new));
+        Self { api, authenticator, scheduler, audit, documents: Documents::default() }
     }
 
     async fn handle(State(connection): State<Arc<Connection>>, request: Request) -> Response {
-        let mut notes = Notes::default();
+        let (_busy, mut trail) = (connection.begin_request(), Trail::default());
         let served =
-            connection.app.serve(&connection, drain::unread_body(request), &mut notes).await;
-        let mut response = served.unwrap_or_else(|error| reply::failure(&error));
-        reply::add_warnings(&mut response, &notes.warnings);
-        response
+            connection.app.serve(&connection, drain::unread_body(request), &mut trail).await;
+        let mut response = served.unwrap_or_else(|error| {
+            trail.audit(|record| record.refused(&error));
+            reply::failure(&error)
+        });
+        reply::add_warnings(&mut response, &trail.notes.warnings);
+        if let Some(record) = &mut trail.record {
+            record.admitted(trail.notes.annotations);
+            record.answered(&mut response);
+        }
+        let Some((seat, lease)) = trail.stream else { return response };
+        response.map(|body| {
+            let stream = Stream::new(body, seat, lease, trail.record);
+            connection.supervise(&stream);
+            stream.into_body()
+        })
     }
 
     async fn serve(
         &self,
         connection: &Connection,
         request: Request,
-        notes: &mut Notes,
+        trail: &mut Trail,
     ) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
@@ -93,24 +139,57 @@ impl App {
         }
         let query = Query::parse(head.uri.query().unwrap_or_default());
         let intent = Intent::of(&head.method, &target, &query);
-        let (state, action) = (self.api.store.snapshot(), intent.action());
+        trail.record = self
+            .audit
+            .as_ref()
+            .map(|log| log.begin(&head, connection.peer, target.cluster, &intent));
+
+        let (state, action, is_watch) =
+            (self.api.store.snapshot(), intent.action(), intent.verb == "watch");
         let identity = self.authenticate(connection, &head, &state).await?;
+        trail.audit(|record| record.authenticated(&identity.user));
         let pass = Pass::obtain(identity, &head, &target, &action, &state)?;
-        pass.authorize(&action, &state, |_| {})?;
-        let view = self.view(pass.cluster, state).await?;
-        let exchange = Exchange {
-            api: &self.api,
-            authenticator: &self.authenticator,
-            head: &head,
-            query,
-            user: pass.user(),
-            cluster: pass.cluster,
-            notes,
+        trail.audit(|record| record.entered(&pass, &state));
+        let (user, tenant) = (&pass.identity.user.name, || pass.tenant(&state));
+        let mut seat = self.scheduler.seat(pass.authority, user, tenant, is_watch)?;
+        connection.count_toward(&seat)?;
+        // A request that waits must not keep an old state of the store alive.
+        drop(state);
+
+        let patience = self.scheduler.limits().patience;
+        let _room = match body::room_needed(&body) {
+            Some(bytes) => Some(seat.room_for_body(bytes, patience).await?),
+            None => None,
         };
-        match target.route {
-            Route::Resource(path) => exchange.serve_resource(path, view, body).await,
-            route => self.documents.serve(&exchange, route, &view).await,
+        let response = {
+            let serving = pin!(async {
+                let state = self.api.store.snapshot();
+                pass.authorize(&action, &state, |grant| {
+                    trail.audit(|it| it.authorized(grant.to_string()))
+                })?;
+                let view = self.view(pass.cluster, state).await?;
+                let exchange = Exchange {
+                    api: &self.api,
+                    authenticator: &self.authenticator,
+                    head: &head,
+                    query,
+                    user: pass.user(),
+                    cluster: pass.cluster,
+                    patience,
+                    notes: &mut trail.notes,
+                };
+                match target.route {
+                    Route::Resource(path) => exchange.serve_resource(path, view, body).await,
+                    route => self.documents.serve(&exchange, route, &view).await,
+                }
+            });
+            seat.run(serving).await?
+        };
+        if response.body().size_hint().exact().is_none() {
+            let lease = is_watch.then(|| Lease::new(&self.api, &pass, &intent));
+            trail.stream = Some((seat, lease.flatten()));
         }
+        Ok(response)
     }
 
     /// `system:admin` is made when it is first entered.

@@ -1,5 +1,9 @@
 //! What a URL's path addresses.
 
+/// What `/` lists. Every other route is found from these.
+pub const FIXED_PATHS: [&str; 8] =
+    ["/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Target<'a> {
     /// What follows `/clusters/`, if the path starts so.
@@ -118,6 +122,26 @@ mod tests {
             parts("/apis/apps/v1/watch/namespaces/a/deployments/d"),
             ["a", "deployments", "d", ""]
         );
+    }
+
+    /// The isolation test walks what the server lists, so a route that it does not list must not
+    /// compile here until it is listed or is found through discovery.
+    #[test]
+    fn every_route_is_listed_or_discovered() {
+        use Route::*;
+        let listed = FIXED_PATHS.map(|path| Target::parse(path).route);
+        let (live, ready) = (Health { readiness: false }, Health { readiness: true });
+        assert_eq!(
+            listed,
+            [CoreVersions, Groups, ready, live, OpenApiV2, OpenApiV3Index, ready, Version]
+        );
+        let _exhaustive = |route| match route {
+            CoreVersions | Groups | Health { .. } | OpenApiV2 | OpenApiV3Index | Version => {
+                "listed"
+            }
+            Group(_) | Resources { .. } | OpenApiV3 { .. } | Resource(_) => "discovered",
+            Index | Unknown => "walked by name",
+        };
     }
 
     #[test]

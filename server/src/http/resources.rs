@@ -10,6 +10,7 @@ use insula_storage::{Cluster, Revision};
 use serde_json::json;
 
 use super::accept::{Form, Syntax, negotiate};
+use super::audit::CreatedName;
 use super::path::ResourcePath;
 use super::query::as_stated;
 use super::render::Renderer;
@@ -124,7 +125,7 @@ impl Exchange<'_> {
         }
         // A slow upload must not keep this state of the workspace alive.
         drop(view);
-        let bytes = body::read(body).await?;
+        let bytes = body::read(body, self.patience).await?;
         match verb {
             "delete" | "deletecollection" => self.delete(&call, bytes).await,
             _ => self.write(&call, verb, bytes).await,
@@ -302,5 +303,10 @@ async fn present(
         value.remove_at("metadata.resourceVersion");
         return Ok(reply::value(code, &value, syntax));
     }
-    Ok(reply::json(code, renderer.single(object), syntax))
+    let name = call.name.is_empty().then(|| CreatedName(object.key().name.clone()));
+    let mut response = reply::json(code, renderer.single(object), syntax);
+    if let Some(name) = name {
+        response.extensions_mut().insert(name);
+    }
+    Ok(response)
 }

@@ -34,7 +34,7 @@ pub use self::attempt::{Attempt, Effect, Plan};
 pub use self::create::new_uid;
 pub use self::decode::{Body, Encoding, FieldValidation};
 pub use self::filter::Filter;
-pub use self::lifecycle::guards;
+pub use self::lifecycle::{guards, path_of};
 pub use self::list::{Listing, Page, Version};
 pub use self::scale::scale_kind;
 pub use self::update::{Edit, PatchType};

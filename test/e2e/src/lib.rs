@@ -5,8 +5,10 @@
 
 mod harness {
     pub mod objects;
+    pub mod people;
     pub mod request;
     pub mod server;
+    pub mod socket;
     pub mod wait;
     pub mod watch;
     pub mod webhook;
@@ -15,19 +17,26 @@ mod harness {
 
 #[cfg(test)]
 mod stories {
+    mod audit;
+    mod certificates;
     mod conversion;
     mod custom_kinds;
     mod explanations;
     mod garbage;
     mod garbage_at_random;
     mod garbage_under_stress;
+    mod isolation;
     mod namespaces;
+    mod oidc;
     mod policies;
     mod queues;
     mod quota;
     mod quota_at_random;
     mod retention;
+    mod rights;
     mod runs;
+    mod service_accounts;
+    mod tenant_limits;
     mod upstream_answers;
     mod watches;
     mod webhooks;
@@ -37,8 +46,10 @@ mod stories {
 
 pub use anyhow::{Context, Result, ensure};
 pub use harness::objects::*;
+pub use harness::people::*;
 pub use harness::request::{Refusal, Refused, Reply, Request};
 pub use harness::server::TestServer;
+pub use harness::socket::Socket;
 pub use harness::wait::{eventually, in_time};
 pub use harness::watch::Watch;
 pub use harness::webhook::Webhook;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use insula::{Builder, OidcSettings};
+use insula::{Builder, OidcSettings, TenantLimits};
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "Identity")]
+#[command(next_help_heading = "Security")]
 pub struct Options {
     /// Accepts the bearer tokens in this file, whose lines are token,user,uid[,"group,..."].
     #[arg(long, value_name = "FILE")]
@@ -51,6 +51,15 @@ pub struct Options {
     /// The algorithms that tokens may be signed with.
     #[arg(long, value_name = "ALG,...", value_delimiter = ',', default_value = "RS256")]
     oidc_signing_algs: Vec<String>,
+    /// Appends a line of JSON for each request to this file; - for standard output.
+    #[arg(long, value_name = "FILE")]
+    audit_log_path: Option<PathBuf>,
+    /// The open watches that a top-level workspace may have, with all below it.
+    #[arg(long, value_name = "N", default_value_t = TenantLimits::default().watches)]
+    max_watches_per_tenant: usize,
+    /// The connections that a top-level workspace may have, with all below it.
+    #[arg(long, value_name = "N", default_value_t = TenantLimits::default().connections)]
+    max_connections_per_tenant: usize,
 }
 
 fn claim_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -59,7 +68,14 @@ fn claim_and_value(text: &str) -> Result<(String, String), &'static str> {
 
 impl Options {
     pub fn apply(self, builder: Builder) -> anyhow::Result<Builder> {
-        let mut builder = self.tls_san.into_iter().fold(builder, Builder::tls_name);
+        let mut limits = TenantLimits::default();
+        limits.watches = self.max_watches_per_tenant;
+        limits.connections = self.max_connections_per_tenant;
+        let mut builder =
+            self.tls_san.into_iter().fold(builder.tenant_limits(limits), Builder::tls_name);
+        if let Some(path) = self.audit_log_path {
+            builder = builder.audit_log(path);
+        }
         if let Some(path) = self.token_auth_file {
             builder = builder.token_auth_file(path);
         }

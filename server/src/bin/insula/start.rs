@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use insula::Server;
 use insula_apis::quantity::Quantity;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(clap::Args)]
@@ -44,6 +45,11 @@ fn store_size(text: &str) -> Result<u64, &'static str> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    // Each connection takes a file descriptor, and the usual soft limit is 1,024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let data_dir = std::path::absolute(&options.data_dir).context("--data-dir")?;

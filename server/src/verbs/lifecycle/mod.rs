@@ -112,6 +112,7 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
     vec![
         Box::new(insula_access::BindingIndex),
         Box::new(insula_quota::QuotaGuard(capacity)),
+        Box::new(insula_access_controller::TokenSecretIndex),
         Box::new(service::Addresses),
         Box::new(definition::Names),
         Box::new(insula_runs::RuleGuard::<insula_retention::Limits>::default()),

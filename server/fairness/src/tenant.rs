@@ -1,0 +1,88 @@
+//! What is known about a tenant's load.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use tokio::sync::Semaphore;
+
+/// A tenant waits its turn if one step of all its requests would take longer than this.
+const CROWDED: Duration = Duration::from_millis(4);
+/// A watch is no request, so its steps count only if they are at least this long on average.
+const SLOW: Duration = Duration::from_micros(500);
+/// Steps this long on average are worth a thread.
+const LONG: Duration = Duration::from_millis(2);
+/// One step this long is no accident of scheduling, and cheap ones between must not hide the next.
+const VERY_LONG: Duration = Duration::from_millis(25);
+const SUSPICION: Duration = Duration::from_secs(5);
+pub const BODY_BYTES: usize = 64 << 20;
+
+pub struct Tenant {
+    pub requests: AtomicUsize,
+    pub watches: AtomicUsize,
+    pub connections: AtomicUsize,
+    pub body_bytes: Arc<Semaphore>,
+    /// Steps that are running on threads of their own.
+    pub threads: AtomicUsize,
+    /// A moving average, in nanoseconds.
+    step: AtomicU64,
+    born: Instant,
+    /// In nanoseconds after `born`.
+    suspect_until: AtomicU64,
+}
+
+pub struct Flow {
+    pub tenant: Arc<Tenant>,
+    pub requests: AtomicUsize,
+    pub threads: AtomicUsize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Load {
+    Light,
+    Crowded,
+    Heavy,
+}
+
+impl Tenant {
+    pub fn new() -> Self {
+        Self {
+            requests: AtomicUsize::new(0),
+            watches: AtomicUsize::new(0),
+            connections: AtomicUsize::new(0),
+            body_bytes: Arc::new(Semaphore::new(BODY_BYTES)),
+            threads: AtomicUsize::new(0),
+            step: AtomicU64::new(0),
+            born: Instant::now(),
+            suspect_until: AtomicU64::new(0),
+        }
+    }
+
+    pub fn step(&self) -> Duration {
+        Duration::from_nanos(self.step.load(Relaxed))
+    }
+
+    pub fn load(&self, now: Instant) -> Load {
+        let step = self.step();
+        if step > LONG || now < self.born + Duration::from_nanos(self.suspect_until.load(Relaxed)) {
+            Load::Heavy
+        } else if step > SLOW || step * self.requests.load(Relaxed) as u32 > CROWDED {
+            Load::Crowded
+        } else {
+            Load::Light
+        }
+    }
+
+    /// Two steps that end together may lose one of their samples, which an average can spare.
+    pub fn record(&self, start: Instant) {
+        let (took, step) = (start.elapsed(), self.step());
+        if took > VERY_LONG {
+            self.suspect_until
+                .store((start + took + SUSPICION - self.born).as_nanos() as u64, Relaxed);
+        }
+        // The system preempts a thread for milliseconds, so one sample can at most triple the average.
+        let sample = took.min(32 * step.max(Duration::from_micros(10)));
+        self.step.store(((15 * step + sample) / 16).as_nanos() as u64, Relaxed);
+    }
+}

@@ -1,0 +1,108 @@
+//! Ends a watch when what allowed it no longer does.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Release};
+use std::task::Context;
+
+use futures_util::task::AtomicWaker;
+use insula_access::POLICY_RESOURCES;
+use insula_apis::{ClusterId, Resource};
+use insula_storage::{Change, Key, Route, Scope, Sink};
+
+use super::entrance::Pass;
+use super::intent::Intent;
+use crate::verbs::Api;
+
+pub struct Lease {
+    api: Arc<Api>,
+    pass: Pass,
+    intent: Intent,
+    alarm: Arc<Alarm>,
+    expiry: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    own_routes: Vec<Route>,
+    /// For the bindings in `system:admin`, which may be made after the watch began.
+    shared_routes: Vec<Route>,
+}
+
+struct Alarm {
+    has_rung: AtomicBool,
+    watch: AtomicWaker,
+}
+
+/// Rings for changes to one object, or to any in its route.
+struct Trigger {
+    alarm: Arc<Alarm>,
+    key: Option<Key>,
+}
+
+impl Sink for Trigger {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        if self.key.as_ref().is_none_or(|key| changes.iter().any(|it| it.object().key() == key)) {
+            self.end();
+        }
+    }
+
+    fn end(&self) {
+        self.alarm.has_rung.store(true, Release);
+        self.alarm.watch.wake();
+    }
+}
+
+impl Lease {
+    /// `None` for a user whom nothing can take the right from.
+    pub fn new(api: &Arc<Api>, pass: &Pass, intent: &Intent) -> Option<Self> {
+        let identity = &pass.identity;
+        if identity.is_permanent() && identity.user.is_operator() && pass.impersonated().is_none() {
+            return None;
+        }
+        // It starts rung, for what has changed since the request was authorized.
+        let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), watch: AtomicWaker::new() });
+        let clock = api.clock.clone();
+        let expiry =
+            identity.expires.map(|end| Box::pin(async move { clock.reach(end).await }) as _);
+        let (api, pass, intent) = (api.clone(), pass.clone(), intent.clone());
+        let mut lease = Self {
+            api,
+            pass,
+            intent,
+            alarm,
+            expiry,
+            own_routes: Vec::new(),
+            shared_routes: Vec::new(),
+        };
+        let anchors = identity.anchors.iter().filter_map(|anchor| {
+            lease.route(identity.user.home()?, &anchor.key.resource, Some(anchor.key.clone()))
+        });
+        lease.own_routes = anchors.chain(lease.policy_routes(lease.pass.authority)).collect();
+        Some(lease)
+    }
+
+    fn route(&self, cluster: ClusterId, resource: &Resource, key: Option<Key>) -> Option<Route> {
+        let scope = Scope { cluster: Some(cluster), resource: Some(resource.clone()) };
+        let trigger = Arc::new(Trigger { alarm: self.alarm.clone(), key });
+        self.api.dispatcher.watch(scope, trigger).ok().map(|(_, route)| route)
+    }
+
+    /// None if the cluster does not exist.
+    fn policy_routes(&self, cluster: ClusterId) -> Vec<Route> {
+        POLICY_RESOURCES.iter().filter_map(|resource| self.route(cluster, resource, None)).collect()
+    }
+
+    /// If it holds, `context` is woken when that may have changed.
+    pub fn holds(&mut self, context: &mut Context) -> bool {
+        self.alarm.watch.register(context.waker());
+        if self.expiry.as_mut().is_some_and(|expiry| expiry.as_mut().poll(context).is_ready()) {
+            return false;
+        }
+        if !self.alarm.has_rung.swap(false, AcqRel) {
+            return true;
+        }
+        if self.shared_routes.is_empty() {
+            self.shared_routes = self.policy_routes(ClusterId::SYSTEM_ADMIN);
+        }
+        let (state, now) = (self.api.store.snapshot(), self.api.clock.now());
+        self.pass.still_allows(&self.intent.action(), &state, now)
+    }
+}

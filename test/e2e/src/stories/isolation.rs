@@ -1,0 +1,111 @@
+//! Every route and method, tried by everybody who has no business in a workspace.
+//!
+//! The routes are the ones that the server itself lists, so a new one is walked without a change here.
+
+use std::collections::BTreeSet;
+
+use crate::*;
+
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+const HEALTH: [&str; 3] = ["/healthz", "/livez", "/readyz"];
+
+async fn routes(admin: &Workspace) -> Result<BTreeSet<String>> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let mut routes: BTreeSet<_> = admin.get("").await?.items("/paths").iter().map(text).collect();
+    routes.retain(|path| !HEALTH.contains(&path.as_str()));
+    routes.extend(["/", "/nothing", "/apis/nothing/v1/nothings"].map(String::from));
+    let groups = admin.get("apis").await?;
+    let versions = groups.items("/groups").iter().flat_map(|group| group.items("/versions"));
+    let versions = versions.map(|it| format!("apis/{}", it.text("/groupVersion")));
+    routes.extend(groups.items("/groups").iter().map(|it| format!("/apis/{}", it.text("/name"))));
+    for version in versions.chain(["api/v1".into()]) {
+        routes.extend([format!("/{version}"), format!("/openapi/v3/{version}")]);
+        for resource in admin.get(&version).await?.items("/resources") {
+            let namespace = if resource["namespaced"] == true { "/namespaces/default" } else { "" };
+            match resource.text("/name").split_once('/') {
+                Some((plural, part)) => {
+                    routes.extend([format!("/{version}{namespace}/{plural}/default/{part}")])
+                }
+                None => {
+                    let plural = resource.text("/name");
+                    routes.extend([
+                        format!("/{version}{namespace}/{plural}"),
+                        format!("/{version}{namespace}/{plural}/default"),
+                        format!("/{version}/{plural}?watch=true"),
+                        format!("/{version}/watch{namespace}/{plural}"),
+                    ]);
+                }
+            }
+        }
+    }
+    Ok(routes)
+}
+
+async fn attempt(client: &Workspace, method: &str, route: &str) -> Result<(u16, String)> {
+    let request = client.request(method, route);
+    let reply = match method {
+        "POST" | "PUT" => request.json(&json!({"metadata": {"name": "default"}})),
+        "PATCH" => {
+            request.body("application/merge-patch+json", r#"{"metadata":{"labels":{"a":"b"}}}"#)
+        }
+        _ => request,
+    };
+    reply.send().await.map(|reply| (reply.code, reply.text()))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_route_lets_a_stranger_read_or_write() -> Result<()> {
+    let server = TestServer::with(with_people).await?;
+    let (shop, blog) = (server.workspace("shop").await?, server.workspace("blog").await?);
+    shop.create(definition("Widget", "Namespaced")).await?;
+    shop.create_all([custom("Widget", "default"), secret("default"), workspace("default")]).await?;
+    for own in [&shop, &blog] {
+        own.create(cluster_binding("cluster-admin", "system:serviceaccount:default:default"))
+            .await?;
+    }
+    blog.create(cluster_binding("cluster-admin", "bob")).await?;
+    let namesake = blog.token_for("default", json!({})).await?;
+    blog.with_token(&namesake).get(NAMESPACES).await?;
+    let routes = routes(&shop).await?;
+    assert!(routes.len() > 250, "only {} routes", routes.len());
+    server.settled().await?;
+    let revision =
+        async || Ok::<_, anyhow::Error>(shop.get(NAMESPACES).await?.version().to_owned());
+    let before = revision().await?;
+
+    let as_owner = shop.with_token("bob").with_header("impersonate-user", "kcp-admin");
+    let strangers = [
+        (shop.anonymous(), 401),
+        (shop.with_token("bob"), 403),
+        (shop.with_token(&namesake), 403),
+        (as_owner.with_header("x-remote-group", "system:masters"), 403),
+        (shop.with_token("bob").at("*"), 403),
+    ];
+    let walks = strangers.iter().map(async |(stranger, code)| {
+        for (route, method) in routes.iter().flat_map(|route| METHODS.map(|method| (route, method)))
+        {
+            let (answered, text) = attempt(stranger, method, route).await?;
+            ensure!(answered == *code, "{method} {route} gave {answered}: {text}");
+        }
+        Ok(())
+    });
+    futures_util::future::try_join_all(walks).await?;
+    assert_eq!(revision().await?, before, "something was written");
+    Ok(())
+}
+
+#[tokio::test]
+async fn absent_and_forbidden_workspaces_look_alike() -> Result<()> {
+    let server = TestServer::with(with_people).await?;
+    let bob = server.workspace("shop").await?.with_token("bob");
+    for route in ["api", CONFIG_MAPS, "apis/nothing/v1/nothings/x"] {
+        let forbidden = attempt(&bob, "GET", route).await?;
+        for absent in ["root:nothing", "root:shop:nothing", "0123456789abcdef", "nothing:shop"] {
+            assert_eq!(attempt(&bob.at(absent), "GET", route).await?, forbidden);
+        }
+    }
+    assert_eq!(server.root().at("root:nothing").get("api").await.refusal()?.code, 404);
+    assert_eq!(bob.at("root").get(WORKSPACES).await.refusal()?.code, 403);
+    assert_eq!(bob.at("system:admin").get("api").await.refusal()?.code, 403);
+    bob.at("root").get("api").await.map(drop)
+}

@@ -254,6 +254,9 @@ impl Attempt<'_> {
             let written = std::mem::replace(&mut new, stored.value())["metadata"].take();
             new["metadata"] = written;
         }
+        if lifecycle.is_upkeep(live, &new) {
+            self.intend(Intent::Upkeep);
+        }
         let plan = self.stage_update(stored, &mut new)?;
         if plan.stores_something() {
             lifecycle.follow_update(self, new)?;

@@ -74,6 +74,11 @@ pub trait Lifecycle: Sync {
         mark_deleted(object, now, 0);
     }
 
+    /// Whether an update only helps a deletion along, and so has to pass every quota.
+    fn is_upkeep(&self, _old: &Value, _new: &Value) -> bool {
+        false
+    }
+
     /// Whether nothing holds a terminating object any longer.
     fn is_released(&self, object: &Value) -> bool {
         is_released(object)

@@ -47,6 +47,17 @@ impl Lifecycle for Namespace {
         namespace.set("status.phase", "Terminating");
     }
 
+    /// Shortening `spec.finalizers` makes the writer its owner, which takes a few bytes.
+    fn is_upkeep(&self, old: &Value, new: &Value) -> bool {
+        const LIST: &str = "spec.finalizers";
+        let mut shortened = old.clone();
+        for path in [LIST, "metadata.managedFields"] {
+            shortened.set(path, new.at(path).clone());
+        }
+        let length = |namespace: &Value| namespace.at(LIST).to_string().len();
+        length(new) < length(old) && shortened == *new
+    }
+
     fn is_released(&self, namespace: &Value) -> bool {
         super::is_released(namespace) && namespace.at("spec.finalizers").count() == 0
     }

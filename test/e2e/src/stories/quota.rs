@@ -112,6 +112,31 @@ async fn only_a_privileged_user_limits_the_total_of_objects() -> Result<()> {
     shop.create(namespaced("v1", "Event", "e").with(about)).await.map(drop)
 }
 
+#[tokio::test]
+async fn what_would_slow_every_commit_is_refused() -> Result<()> {
+    let server = TestServer::start().await?;
+    let mut deepest = server.root();
+    for _ in 0..256 {
+        deepest = deepest.child("w").await?;
+    }
+    let many: Value = (0..300).map(|n| (format!("example.com/r{n}"), "1")).collect();
+    let container = json!({"name": "c", "image": "c", "resources": {"limits": many}});
+    let scopes = vec!["Terminating"; 65];
+    for (object, why) in [
+        (workspace("w"), "at most 256 levels"),
+        (
+            pod_requesting("p", "1").with(json!({"spec": {"containers": [container]}})),
+            "more than 256 kinds",
+        ),
+        (quota("q", json!({})).with(json!({"spec": {"scopes": scopes}})), "at most 64 scopes"),
+    ] {
+        let refusal = deepest.create(object).await.refusal()?;
+        assert!(refusal.message.contains(why), "{refusal}");
+    }
+    server.root().create(workspace_quota("w", json!({"secrets": 0}))).await?;
+    exceeded(deepest.create(secret("s")).await).map(drop)
+}
+
 /// Creates ConfigMaps of this size until one is refused, and returns the message.
 async fn fill(workspace: &Workspace, bytes: usize) -> Result<String> {
     for n in 0..1000 {

@@ -113,6 +113,68 @@ async fn a_full_tenant_can_free_room_but_not_take_any() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_full_tenant_can_finalize_a_namespace() -> Result<()> {
+    let server = TestServer::start().await?;
+    let shop = server.workspace("shop").await?;
+    let held = shop.create(namespace("n").with(json!({"spec": {"finalizers": HOLDS}}))).await?;
+    server.root().create(workspace_quota("shop", json!({"storage.bytes": 1}))).await?;
+    shop.delete(&held).await?;
+    let emptied = shop.until(&held, |it| it["spec"]["finalizers"] == json!(HOLDS)).await?;
+
+    let finalize = async |changes: Value| {
+        let changed =
+            emptied.clone().with(changes).with(json!({"metadata": {"resourceVersion": null}}));
+        shop.request("PUT", held.path() + "/finalize?fieldManager=new").json(&changed).value().await
+    };
+    let one_less = json!({"spec": {"finalizers": [HOLDS[0]]}});
+    exceeded(finalize(one_less.clone().with(json!({"metadata": {"labels": {"a": "b"}}}))).await)?;
+    finalize(one_less).await?;
+    finalize(json!({"spec": null})).await?;
+    shop.until_gone(&held).await
+}
+
+#[tokio::test]
+async fn a_tenant_sees_the_limits_that_bind_it_and_no_others() -> Result<()> {
+    let tenant = || insula::User::authenticated("ann", ["tenants"]);
+    let server = TestServer::with(move |builder| builder.token("ann", tenant())).await?;
+    let org = server.workspace("org").await?;
+    let (team, rival) = (org.child("team").await?, org.child("rival").await?);
+    server.root().create(workspace_quota("org", json!({"secrets": 9}))).await?;
+    for (place, name) in [(&team, "team"), (&rival, "rival")] {
+        org.create(workspace_quota(name, json!({"secrets": 5}))).await?;
+        place.create(secret("s")).await?;
+    }
+    team.create(quota("hidden", json!({"secrets": "2"})).in_namespace("kube-system")).await?;
+    team.create(quota("own", json!({"secrets": "2"}))).await?;
+    let rbac = "rbac.authorization.k8s.io";
+    for (binding, role) in [
+        (
+            cluster_scoped(&format!("{rbac}/v1"), "ClusterRoleBinding", "ann"),
+            "system:kcp:workspace:access",
+        ),
+        (namespaced(&format!("{rbac}/v1"), "RoleBinding", "ann"), "view"),
+    ] {
+        let role = json!({"apiGroup": rbac, "kind": "ClusterRole", "name": role});
+        let grant = json!({"roleRef": role, "subjects": [{"kind": "User", "name": "ann"}]});
+        team.create(binding.with(grant)).await?;
+    }
+
+    let question = cluster_scoped("insula.dev/v1alpha1", "UsageReview", "");
+    let answer = team.with_token("ann").create(question.clone()).await?;
+    let fields = ["/name", "/workspace", "/used/secrets", "/hard/secrets"];
+    let seen = answer.items("/status/quotas").iter().map(|it| fields.map(|field| it.text(field)));
+    let expected = [
+        ["own", "root:org:team", "1", "2"],
+        ["team", "root:org:team", "1", "5"],
+        ["org", "root:org", "2", "9"],
+        ["max-store-bytes", "root:org", "", ""],
+    ];
+    assert_eq!(seen.collect::<Vec<_>>(), expected);
+    assert_eq!(rival.with_token("ann").create(question).await.refusal()?.code, 403);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_deleted_subtree_leaves_nothing_behind() -> Result<()> {
     let server = TestServer::start().await?;
     let (root, before) = (server.root(), server.settled().await?);

@@ -3,4 +3,5 @@
 mod explain;
 mod process;
 mod start;
+mod usage;
 mod ws;

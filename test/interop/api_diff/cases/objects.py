@@ -32,7 +32,9 @@ def pod(name, meta=None, **spec):
 
 
 def sized(cpu, memory, most_cpu, most_memory):
-    return {"resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"cpu": most_cpu, "memory": most_memory}}}
+    return {
+        "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"cpu": most_cpu, "memory": most_memory}}
+    }
 
 
 def claim(name, size, **spec):

@@ -24,7 +24,7 @@ LEFT_OUT = (
     "container.apparmor.security.beta.kubernetes.io/c",
 )
 # Only upstream tells these from absent ones when they are empty.
-NEVER_EMPTY = "policies", "drivers"
+NEVER_EMPTY = "policies", "drivers", "endpoints", "ports", "rules"
 PARTS = "status", "approval", "finalize", "resize", "ephemeralcontainers"
 TEXTS = "", "a", "B_", "a/b", "a.b", "None", "-1", "10%", "1Gi", "/a/../b", "x" * 64
 

@@ -49,7 +49,9 @@ def case_what_expressions_see(t):
     checks = [{"expression": "false", "messageExpression": f"'{n}: %s'.format({it})"} for n, it in enumerate(shown)]
     may = [{"name": "may", "expression": "true"}]
     checks.append({"expression": "!authorizer.requestResource.check('get').allowed()"})
-    checks.append({"expression": "authorizer.serviceAccount('a', 'b').group('').resource('pods').check('get').allowed()"})
+    checks.append(
+        {"expression": "authorizer.serviceAccount('a', 'b').group('').resource('pods').check('get').allowed()"}
+    )
     enforce(t, policy(t, *checks, rules=[rule("deployments/*")], variables=may), binding(t, validationActions=["Warn"]))
     path = t.path("deployments", APPS)
     name = t.call("POST", f"{path}?fieldManager=me", deployment(container()), pick=nothing)["metadata"]["name"]
@@ -98,7 +100,9 @@ def case_parameters(t):
     ]
     enforce(t, policy(t, check, paramKind={"apiVersion": "v1", "kind": "ConfigMap"}), *bindings)
     path = t.path("secrets?dryRun=All")
-    t.wait("the parameters are read", lambda: t.client.send("POST", path, secret("a", labels={"use": "named"})).code == 201)
+    t.wait(
+        "the parameters are read", lambda: t.client.send("POST", path, secret("a", labels={"use": "named"})).code == 201
+    )
     for use in references:
         for name in "a", "abc":
             t.call("POST", path, secret(name, labels={"use": use}))
@@ -113,7 +117,11 @@ def case_an_unknown_kind_of_parameters(t):
 
 def case_names_and_exclusions(t):
     resources = {"excludeResourceRules": [rule("*", resourceNames=["b"])]}
-    rules = [rule("secrets", resourceNames=["a", "b"]), rule("configmaps", scope="Cluster"), rule("*", operations="DELETE")]
+    rules = [
+        rule("secrets", resourceNames=["a", "b"]),
+        rule("configmaps", scope="Cluster"),
+        rule("*", operations="DELETE"),
+    ]
     enforce(t, policy(t, "false", rules=rules), binding(t, matchResources=resources))
     for name in "abc":
         t.call("POST", t.path("secrets"), secret(name))

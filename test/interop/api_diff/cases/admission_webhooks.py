@@ -75,16 +75,26 @@ def case_reviews_of_subresources(t, server):
     for name, place in ("a", "pods/a/binding"), ("b", "bindings"):
         t.make("pods", pod(name, automountServiceAccountToken=True))
         t.call("POST", t.path(place), {"metadata": {"name": name}, "target": {"name": "node"}})
-    t.call("POST", t.path("pods/a/eviction"), {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "a"}})
+    t.call(
+        "POST", t.path("pods/a/eviction"), {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "a"}}
+    )
     note_reviews(t, server)
 
 
 @with_webhook
 def case_reviews_of_a_namespace(t, server):
     name, labels = f"{t.ns}-2", {"owner": t.ns}
-    spy_on(t, server, rule("namespaces", scope="Cluster", operations="CREATE,DELETE"), namespaceSelector={"matchLabels": labels})
+    spy_on(
+        t,
+        server,
+        rule("namespaces", scope="Cluster", operations="CREATE,DELETE"),
+        namespaceSelector={"matchLabels": labels},
+    )
     t.call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
-    t.wait("it is called", lambda: t.client.send("DELETE", f"/api/v1/namespaces/{name}?dryRun=All") and len(server.calls) > 3)
+    t.wait(
+        "it is called",
+        lambda: t.client.send("DELETE", f"/api/v1/namespaces/{name}?dryRun=All") and len(server.calls) > 3,
+    )
     note_reviews(t, server)
 
 
@@ -94,7 +104,9 @@ def case_equivalent_versions(t, server):
     definition["spec"]["versions"].append(definition["spec"]["versions"][0] | {"name": "v2", "storage": False})
     widgets = t.install(definition)
     rules = rule("horizontalpodautoscalers", versions="v1"), rule("widgets", versions="v2"), rule("events", groups="")
-    client = server.serve("equivalent", lambda _: patching({"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}))
+    client = server.serve(
+        "equivalent", lambda _: patching({"op": "add", "path": "/metadata/labels", "value": {"a": "b"}})
+    )
     exact = hook(t, "exact", server.serve("exact", lambda _: {}), *rules, matchPolicy="Exact")
     register(t, server, MUTATING, hook(t, "equivalent", client, *rules), exact)
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "a", "apiVersion": APPS}, "maxReplicas": 2}
@@ -129,10 +141,16 @@ def case_answers(t, server):
         "disowned": patching({"op": "replace", "path": "/metadata/managedFields/0/operation", "value": "x"}),
     }
     client = server.serve("a", lambda request: answers[request["name"]])
-    variants = {"fail": {}, "ignore": {"failurePolicy": "Ignore"}, "beta": {"admissionReviewVersions": ["v9", "v1beta1"]}}
+    variants = {
+        "fail": {},
+        "ignore": {"failurePolicy": "Ignore"},
+        "beta": {"admissionReviewVersions": ["v9", "v1beta1"]},
+    }
     for path, word in (MUTATING, "mutating"), (VALIDATING, "validating"):
         selected = {name: rest | {"objectSelector": {"matchLabels": {word: name}}} for name, rest in variants.items()}
-        register(t, server, path, *(hook(t, name, client, rule("configmaps"), **rest) for name, rest in selected.items()))
+        register(
+            t, server, path, *(hook(t, name, client, rule("configmaps"), **rest) for name, rest in selected.items())
+        )
         for variant in variants:
             for name in answers:
                 t.call("POST", t.path("configmaps?dryRun=All"), cm(name, labels={word: variant}))

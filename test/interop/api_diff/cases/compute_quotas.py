@@ -6,9 +6,9 @@ from api_diff.probe import for_each, nothing
 
 SMALL = sized("100m", "64Mi", "200m", "128Mi")
 SIDECAR = {"restartPolicy": "Always"}
-COMPUTE = {key: "100" for key in ("cpu", "requests.cpu", "limits.cpu")} | {
-    key: "100G" for key in ("memory", "requests.memory", "limits.memory")
-}
+COMPUTE = dict.fromkeys(("cpu", "requests.cpu", "limits.cpu"), "100") | dict.fromkeys(
+    ("memory", "requests.memory", "limits.memory"), "100G"
+)
 PODS = {
     "plain": {"containers": [container(**SMALL), container("d", **sized("1", "1Gi", "2", "1Gi"))]},
     "init": {"containers": [container(**SMALL)], "initContainers": [container("i", **sized("1", "1Mi", "1", "1Mi"))]},

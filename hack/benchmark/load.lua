@@ -1,7 +1,7 @@
 -- Sends the requests that wrk.py prepared. Each is built as
 --   head, key, middle, key, tail, payload, ending
 -- where either key and the payload may be absent. All have fixed widths, so Content-Length
--- never changes and a request costs one concatenation. Replies are counted, never handed to Lua.
+-- never changes and a request costs one concatenation. Without a total, replies never reach Lua.
 
 function init(args)
   local parts = {}
@@ -15,8 +15,20 @@ function init(args)
   local offsets = #noise - size
   local count, offset = 0, 0
 
+  -- With a total, the run ends at the last successful create. Spare connections ask for nothing.
+  local total, created = tonumber(args[7]), 0
+  if total > 0 then
+    response = function(status)
+      if status >= 400 then os.exit(3) end
+      if status == 201 then created = created + 1 end
+      if created == total then os.exit(0) end
+    end
+  end
+
   request = function()
     count = count + 1
+    -- wrk builds one request that it does not send.
+    if total > 0 and count > total + 1 then return "GET /livez HTTP/1.1\r\nHost: idle\r\n\r\n" end
     -- A step that is prime and longer than a payload: neighbours share no bytes, and offsets repeat late.
     offset = (offset + 4099) % offsets
     local key = string.format("%09d", keys > 0 and count % keys or count)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmark import lifecycle, requests, retention, watch
+from benchmark import floods, lifecycle, requests, retention, watch
 from benchmark.trial import Sample, Trial
 
 RATE = "/s"
@@ -37,6 +37,12 @@ ROWS = {
         " MB",
         retention.growth,
         has_reference=False,
+    ),
+    "flood-writes": Row("a quiet tenant beside 2,000 writers", " ms", floods.writes, has_reference=False),
+    "flood-lists": Row("a quiet tenant beside 64 readers of a 28 MB list", " ms", floods.lists, has_reference=False),
+    "flood-rules": Row("a quiet tenant beside 64 writers of costly CEL", " ms", floods.rules, has_reference=False),
+    "flood-cascade": Row(
+        f"a quiet tenant beside a cascade over {floods.DEPENDENTS:,}", " ms", floods.cascade, has_reference=False
     ),
     "start": Row("start to ready", " ms", lifecycle.start),
     "memory": Row("memory, empty", " MB", lifecycle.memory_when_empty),

@@ -3,8 +3,12 @@
 import base64
 import json
 import random
+import subprocess
 import tempfile
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +33,7 @@ class Load:
     keys: int = 0
     """How many keys to cycle through; with 0, none is used twice."""
     connections: int = 64
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,37 @@ def noise(size: int = PAYLOAD_BYTES) -> str:
 
 def run(client: Client, load: Load, seconds: int) -> Outcome:
     """Applies the load. One refused request or broken connection is a Failure."""
+    with _command(client, load, seconds) as command:
+        result = json.loads(output_of(*command).splitlines()[-1])
+    if result["refused"] or result["broken"] or not result["requests"]:
+        counts = "{refused} of {requests} requests refused, {broken} connection errors".format(**result)
+        raise Failure(f"{load.method} {load.path}: {counts}")
+    return Outcome(result["requests"], result["microseconds"] / 1e6, result["p99"] / 1e6)
+
+
+def create(client: Client, load: Load, total: int) -> float:
+    """Creates exactly `total` objects, with the keys from 2 on, and returns the seconds that it took."""
+    with _command(client, load, seconds=1800, total=total) as command:
+        began = time.monotonic()
+        if "requests" in output_of(*command):
+            raise Failure(f"{load.path}: {total} objects were not created in time")
+        return time.monotonic() - began
+
+
+@contextmanager
+def in_background(client: Client, load: Load) -> Iterator[None]:
+    """Keeps up the load, whether or not it is refused, for at most five minutes."""
+    with _command(client, load, seconds=300) as command, subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+            if process.poll() is not None:
+                raise Failure(f"{load.method} {load.path}: the load ended early")
+        finally:
+            process.kill()
+
+
+@contextmanager
+def _command(client: Client, load: Load, seconds: int, total: int = 0) -> Iterator[list[str]]:
     body = "" if load.body is None else json.dumps(load.body, separators=(",", ":"))
     size = PAYLOAD_BYTES if PAYLOAD in body else 0
     with tempfile.TemporaryDirectory(prefix="wrk-") as folder:
@@ -56,24 +92,19 @@ def run(client: Client, load: Load, seconds: int) -> Outcome:
         parts_file.write_bytes("".join(f"{part}\0" for part in _parts(client, load, body)).encode())
         noise_file.write_text(noise(NOISE_BYTES if size else PAYLOAD_BYTES))
         options = ["--threads=1", f"--connections={load.connections}", f"--duration={seconds}s", "--timeout=60s"]
-        numbers = load.keys, int(KEY in load.path), int(KEY in body), size
-        printed = output_of("wrk", *options, "-s", SCRIPT, client.url, "--", parts_file, *map(str, numbers), noise_file)
-    result = json.loads(printed.splitlines()[-1])
-    if result["refused"] or result["broken"] or not result["requests"]:
-        counts = "{refused} of {requests} requests refused, {broken} connection errors".format(**result)
-        raise Failure(f"{load.method} {load.path}: {counts}")
-    return Outcome(result["requests"], result["microseconds"] / 1e6, result["p99"] / 1e6)
+        arguments = parts_file, load.keys, int(KEY in client.prefix + load.path), int(KEY in body), size, noise_file, total
+        yield ["wrk", *options, "-s", str(SCRIPT), f"https://{client.host}", "--", *map(str, arguments)]
 
 
 def _parts(client: Client, load: Load, body: str) -> tuple[str, str, str, str]:
     """The raw request, cut where load.lua inserts the two keys and the payload."""
-    headers = client.headers | {"Host": client.host}
+    headers = client.headers | {"Host": client.host} | load.headers
     if body:
         length = len(body.replace(PAYLOAD, " " * PAYLOAD_BYTES))
         headers |= {"Content-Type": load.content_type, "Content-Length": str(length)}
     header_lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    path_start, _, path_end = load.path.partition(KEY)
+    path_start, _, path_end = (client.prefix + load.path).partition(KEY)
     body_start, _, ending = body.partition(PAYLOAD)
     body_start, _, tail = body_start.partition(KEY)
-    head = f"{load.method} {client.prefix}{path_start}"
+    head = f"{load.method} {path_start}"
     return head, f"{path_end} HTTP/1.1\r\n{header_lines}\r\n{body_start}", tail, ending

@@ -5,6 +5,7 @@ use insula_apis::deletion::DeleteOptions;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use insula_kinds::{Lookup, pod};
+use insula_merge::Manager;
 use insula_storage::Key;
 use serde_json::Value;
 
@@ -24,6 +25,8 @@ impl Attempt<'_> {
         let mut request = self.decode(call, &kind(), body)?;
         let admission = self.admission(call, Operation::Create, Some(&kind));
         if let Some(mut admission) = admission {
+            let manager = Manager { subresource: call.subresource, ..self.manager("") };
+            insula_merge::record_update(&kind(), None, &mut request, &manager);
             admission.run(self, &mut request, &Value::Null).await?;
         }
         Ok(request)

@@ -145,7 +145,11 @@ impl Compiler {
     fn check(&mut self, source: &str, purpose: Purpose) -> Result<Program, CompileError> {
         let [request, namespace, holder] = FIXED_TYPES.clone();
         let asking = |name| (purpose != Purpose::Message).then_some(Type::Library(name));
-        let has_variables = purpose != Purpose::MatchCondition && !self.variables.is_empty();
+        let has_variables = match purpose {
+            Purpose::MatchCondition => false,
+            Purpose::Variable => true,
+            _ => !self.variables.is_empty(),
+        };
         let types = [
             Some(self.object.clone()),
             Some(self.object.clone()),

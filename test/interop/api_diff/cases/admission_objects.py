@@ -9,6 +9,8 @@ NOWHERE = {"url": "https://127.0.0.1:1/"}
 
 
 def rule(resources, groups="*", versions="*", operations="*", **rest):
+    """Only a namespace's selector keeps a rule from the other cases, so a wide one must stay within it."""
+    rest = {"scope": "Namespaced"} | rest if "*" in resources else rest
     lists = {"resources": resources, "apiGroups": groups, "apiVersions": versions, "operations": operations}
     return {name: words.split(",") for name, words in lists.items()} | rest
 

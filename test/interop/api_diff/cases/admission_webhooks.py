@@ -34,7 +34,12 @@ def register(t, server, path, *hooks):
 
 
 def note_reviews(t, server):
+    """Upstream also shows its own bookkeeping: who owns a Scale, and the UID that a namespace's delete is for."""
     for name, request in server.take():
+        request["options"].pop("preconditions", None)
+        if request["kind"]["kind"] == "Scale":
+            for side in "object", "oldObject":
+                request[side]["metadata"].pop("managedFields", None)
         t.note(f"{name}: {request['operation']} {request['resource']['resource']}", request | {"userInfo": None})
 
 

@@ -47,7 +47,9 @@ def install(t, server):
     hook = {"clientConfig": server.serve("convert", convert), "conversionReviewVersions": ["v1"]}
     definition["spec"] |= {"versions": versions, "conversion": {"strategy": "Webhook", "webhook": hook}}
     old = t.install(definition)
-    return old, old.replace("/v1/", "/v2/")
+    new = old.replace("/v1/", "/v2/")
+    t.wait("its watches are served", lambda: t.client.finds(f"{new}?watch=true&timeoutSeconds=1"))
+    return old, new
 
 
 def in_v2(t, name, spec):

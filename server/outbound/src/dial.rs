@@ -41,24 +41,45 @@ pub enum Route {
 pub struct Allowance {
     connections: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
+    /// That of a wider group, which these also count against.
+    outer: Option<Arc<Self>>,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        let [connections, lookups] =
-            [MOST_CONNECTIONS, MOST_LOOKUPS].map(|most| Arc::new(Semaphore::new(most)));
-        Self { connections, lookups }
+        Self::times(1)
     }
 }
+
+impl Allowance {
+    /// Room for this many default allowances to be used in full.
+    pub fn times(count: usize) -> Self {
+        let [connections, lookups] =
+            [MOST_CONNECTIONS, MOST_LOOKUPS].map(|most| Arc::new(Semaphore::new(count * most)));
+        Self { connections, lookups, outer: None }
+    }
+
+    pub fn within(self, outer: Arc<Self>) -> Self {
+        Self { outer: Some(outer), ..self }
+    }
+
+    async fn take(&self, what: fn(&Self) -> &Arc<Semaphore>) -> Permits {
+        let (mut permits, mut next) = (Vec::new(), Some(self));
+        while let Some(allowance) = next {
+            permits
+                .push(what(allowance).clone().acquire_owned().await.expect("it is never closed"));
+            next = allowance.outer.as_deref();
+        }
+        permits
+    }
+}
+
+type Permits = Vec<OwnedSemaphorePermit>;
 
 #[derive(Clone)]
 pub struct Dialer {
     pub route: Route,
     pub allowance: Allowance,
-}
-
-async fn permit_of(semaphore: &Arc<Semaphore>) -> OwnedSemaphorePermit {
-    semaphore.clone().acquire_owned().await.expect("it is never closed")
 }
 
 impl Dialer {
@@ -67,7 +88,7 @@ impl Dialer {
             return Ok(vec![address]);
         }
         // A lookup cannot be cancelled, so its thread is what holds the permit.
-        let permit = permit_of(&self.allowance.lookups).await;
+        let permit = self.allowance.take(|it| &it.lookups).await;
         let lookup = move || {
             let _permit = permit;
             let found = place.to_socket_addrs().map(Iterator::collect);
@@ -88,7 +109,7 @@ impl Dialer {
             Route::Via(place) => place()?,
             _ => format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443)),
         };
-        let permit = permit_of(&self.allowance.connections).await;
+        let permit = self.allowance.take(|it| &it.connections).await;
         let mut addresses = self.resolve(place.clone()).await?;
         addresses.retain(|address| self.reaches(address.ip()));
         // What an internal name resolves to is not for the caller to learn.
@@ -132,7 +153,7 @@ impl tower_service::Service<Uri> for Dialer {
 /// A connection that counts against its allowance until it closes.
 pub struct Socket {
     stream: TcpStream,
-    _permit: OwnedSemaphorePermit,
+    _permit: Permits,
 }
 
 type Progress<T = ()> = Poll<io::Result<T>>;

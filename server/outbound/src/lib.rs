@@ -8,10 +8,13 @@ mod reach;
 mod trust;
 
 use std::error::Error;
+use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 pub use hyper::http;
 use hyper::{Request, Response};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -79,14 +82,31 @@ impl Client {
         let exchange = async {
             let response = self.0.request(request.map(Full::new)).await;
             let (head, body) = response.map_err(|why| CallError::caused_by(&why))?.into_parts();
-            match Limited::new(body, limits.reply_bytes).collect().await {
-                Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
-                Err(why) if why.is::<LengthLimitError>() => {
-                    Err(CallError::TooLong(limits.reply_bytes))
-                }
-                Err(why) => Err(CallError::caused_by(&*why)),
-            }
+            let is_framed =
+                [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|it| head.headers.contains_key(it));
+            Ok(Response::from_parts(head, read(body, is_framed, limits.reply_bytes).await?))
         };
         tokio::time::timeout(limits.time, exchange).await.unwrap_or(Err(CallError::TimedOut))
     }
+}
+
+/// A body that is not framed ends with its connection. As in Go, that need not close TLS first.
+async fn read(mut body: Incoming, is_framed: bool, most: usize) -> Result<Bytes, CallError> {
+    let is_hang_up = |cause: &(dyn Error + 'static)| {
+        cause
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof)
+    };
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        match frame {
+            Ok(frame) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Err(why) if !is_framed && why.source().is_some_and(is_hang_up) => break,
+            Err(why) => return Err(CallError::caused_by(&why)),
+        }
+        if bytes.len() > most {
+            return Err(CallError::TooLong(most));
+        }
+    }
+    Ok(bytes.into())
 }

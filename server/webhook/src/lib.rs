@@ -3,6 +3,7 @@
 
 mod services;
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,8 @@ use tokio::sync::OnceCell;
 pub use self::services::{Service, ServiceResolver, ServiceRoute};
 
 const MOST_REPLY_BYTES: usize = 16 << 20;
+/// How many of a tenant's workspaces can use all their connections at once.
+const WORKSPACES_AT_FULL_USE: usize = 16;
 
 /// One server's settings, and the connections of its workspaces.
 #[derive(Default)]
@@ -26,7 +29,11 @@ pub struct Webhooks {
     pub resolvers: Vec<Arc<dyn ServiceResolver>>,
     system_trust: Arc<OnceCell<Result<Trust, TrustError>>>,
     allowances: Sharing<ClusterId, Allowance>,
-    pools: Sharing<(ClusterId, Vec<u8>, Option<ServicePort>), Pool>,
+    /// By top-level workspace, so that making workspaces gains a tenant nothing.
+    tenants: Sharing<String, Allowance>,
+    /// By a hash of the authorities and the Service, which could be large and outlive their use.
+    pools: Sharing<(ClusterId, u64), Pool>,
+    hasher: RandomState,
 }
 
 /// The connections of one workspace's webhooks that have the same authorities and route.
@@ -53,18 +60,27 @@ pub struct Home<'a> {
 
 impl Webhooks {
     pub fn caller(&self, home: Home, config: &ClientConfig) -> Caller {
-        let key = (home.cluster, config.ca_bundle.clone(), config.service.clone());
+        let key = (home.cluster, self.hasher.hash_one((&config.ca_bundle, &config.service)));
         let pool = self.pools.get_or_make(key, || Pool {
             ca_bundle: config.ca_bundle.clone(),
             route: match &config.service {
                 Some(service) => Route::Via(Arc::new(self.finder(home, service))),
                 None => Route::Within(self.reach.clone()),
             },
-            allowance: self.allowances.get_or_make(home.cluster, Allowance::default),
+            allowance: self.allowance(home),
             system_trust: self.system_trust.clone(),
             client: OnceCell::new(),
         });
         Caller { url: config.url.clone(), pool }
+    }
+
+    fn allowance(&self, home: Home) -> Arc<Allowance> {
+        self.allowances.get_or_make(home.cluster, || {
+            let tenant = home.path.split(':').nth(1).unwrap_or_default().into();
+            let outer =
+                self.tenants.get_or_make(tenant, || Allowance::times(WORKSPACES_AT_FULL_USE));
+            Allowance::default().within(outer)
+        })
     }
 
     /// Why a webhook cannot be called, if it is a Service that nobody knows.

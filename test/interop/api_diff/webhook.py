@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 Answer = Callable[[Any], Any]
+# These paths answer as the simplest servers do: without a length, and without closing TLS.
+HANGS_UP = {"mutating", "convert"}
 
 
 @dataclass
@@ -52,7 +54,7 @@ def webhook() -> Iterator[Webhook]:
             body = json.dumps(review | {"response": {"uid": request["uid"]} | state.answers[name](request)}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
+            self.send_header(*(("Connection", "close") if name in HANGS_UP else ("Content-Length", str(len(body)))))
             self.end_headers()
             self.wfile.write(body)
 

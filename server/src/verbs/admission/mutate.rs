@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use insula_access::REQUIRED_GROUPS_ANNOTATION;
 use insula_admission::Operation;
-use insula_apis::ApiError;
 use insula_apis::json::Json;
+use insula_apis::{ApiError, Resource};
 use serde_json::{Value, json};
 
 use super::{Admission, Invocation, Objects};
@@ -50,6 +51,13 @@ impl Admission<'_> {
         Box::pin(self.in_time(self.run_rounds(attempt, object, old))).await?;
         if insula_merge::restore_malformed_owners(&before, object) {
             attempt.notes.warn(OWNERS_RESTORED);
+        }
+        // The request may be an operator's, whose rights a tenant's webhook must not borrow.
+        let [was, is] = [&before, &*object]
+            .map(|it| &it.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION]);
+        if was != is && *self.request.resource() == Resource::WORKSPACES {
+            let why = format_args!("a webhook may not change {REQUIRED_GROUPS_ANNOTATION}");
+            return Err(ApiError::forbidden(&Resource::WORKSPACES, &self.request.name, why));
         }
         let has_moved =
             ["metadata.name", "metadata.namespace"].iter().any(|it| object.at(it) != before.at(it));

@@ -1,16 +1,16 @@
 //! ValidatingAdmissionPolicies, where they meet workspaces and roles.
 
-use super::webhooks::{ADMISSION, rule, user_who_may};
+use super::webhooks::{ADMISSION, writes_to};
 use crate::*;
 
 fn policy(resource: &str, expression: &str) -> Value {
     cluster_scoped(ADMISSION, "ValidatingAdmissionPolicy", "p").with(json!({"spec": {
-        "matchConstraints": {"resourceRules": [rule(resource)]},
+        "matchConstraints": {"resourceRules": [writes_to(resource)]},
         "validations": [{"expression": expression}],
     }}))
 }
 
-fn binding(spec: Value) -> Value {
+fn in_force(spec: Value) -> Value {
     let spec = json!({"policyName": "p", "validationActions": ["Deny"]}).with(spec);
     cluster_scoped(ADMISSION, "ValidatingAdmissionPolicyBinding", "b").with(json!({"spec": spec}))
 }
@@ -31,7 +31,7 @@ async fn a_policy_and_its_parameters_bind_their_own_workspace_at_once() -> Resul
     let ban =
         policy("secrets", "object.metadata.name != params.data.name").with(taking("ConfigMap"));
     blog.create(banning("a")).await?;
-    shop.create_all([ban, binding(reference_to("ban"))]).await?;
+    shop.create_all([ban, in_force(reference_to("ban"))]).await?;
 
     assert!(shop.create(secret("b")).await.refusal()?.message.contains("no params found"));
     shop.create(banning("a")).await?;
@@ -52,8 +52,8 @@ async fn a_policy_against_everything_stops_neither_teardown_nor_its_own_removal(
     shop.create(namespace("old")).await?;
     shop.create(secret("a").in_namespace("old")).await?;
     let mut against = policy("*", "false");
-    against["spec"]["matchConstraints"]["excludeResourceRules"] = json!([rule("namespaces")]);
-    shop.create_all([against.clone(), binding(json!({}))]).await?;
+    against["spec"]["matchConstraints"]["excludeResourceRules"] = json!([writes_to("namespaces")]);
+    shop.create_all([against.clone(), in_force(json!({}))]).await?;
 
     assert_eq!(shop.delete(secret("a").in_namespace("old")).await.refusal()?.code, 422);
     shop.delete(namespace("old")).await?;
@@ -64,13 +64,12 @@ async fn a_policy_against_everything_stops_neither_teardown_nor_its_own_removal(
 
 #[tokio::test]
 async fn an_expression_asks_the_workspaces_roles() -> Result<()> {
-    let server = TestServer::start().await?;
+    let server = TestServer::with(with_people).await?;
     let shop = server.workspace("shop").await?;
-    let may = |verbs| json!({"verbs": verbs, "resources": ["secrets"]});
-    let clerk = user_who_may(&shop, "clerk", may(json!(["create"]))).await?;
-    let keeper = user_who_may(&shop, "keeper", may(json!(["create", "seal"]))).await?;
+    let clerk = shop.admit("ann", json!([rule("create", "", "secrets")])).await?;
+    let keeper = shop.admit("bob", json!([rule("create seal", "", "secrets")])).await?;
     let sealed = policy("secrets", "authorizer.requestResource.check('seal').allowed()");
-    shop.create_all([sealed, binding(json!({}))]).await?;
+    shop.create_all([sealed, in_force(json!({}))]).await?;
 
     assert_eq!(clerk.create(secret("a")).await.refusal()?.code, 422);
     keeper.create(secret("a")).await.map(drop)
@@ -78,21 +77,19 @@ async fn an_expression_asks_the_workspaces_roles() -> Result<()> {
 
 #[tokio::test]
 async fn an_author_must_be_able_to_read_the_parameters() -> Result<()> {
-    let server = TestServer::start().await?;
+    let server = TestServer::with(with_people).await?;
     let shop = server.workspace("shop").await?;
-    let resources =
-        ["validatingadmissionpolicies", "validatingadmissionpolicybindings", "configmaps"];
-    let author =
-        user_who_may(&shop, "author", json!({"verbs": ["*"], "resources": resources})).await?;
+    let rules = [rule("*", "admissionregistration.k8s.io", "*"), rule("get", "", "configmaps")];
+    let author = shop.admit("ann", json!(rules)).await?;
     let forbidden =
         |refusal: Refusal| refusal.code == 422 && refusal.message.contains("permission");
 
     assert!(forbidden(
         author.create(policy("pods", "true").with(taking("Secret"))).await.refusal()?
     ));
-    assert!(forbidden(author.create(binding(reference_to("a"))).await.refusal()?));
+    assert!(forbidden(author.create(in_force(reference_to("a"))).await.refusal()?));
     let made = author.create(policy("pods", "true").with(taking("ConfigMap"))).await?;
-    let bound = author.create(binding(reference_to("a"))).await?;
+    let bound = author.create(in_force(reference_to("a"))).await?;
     assert!(forbidden(author.patch(&made, taking("Secret")).await.refusal()?));
 
     shop.patch(&made, taking("Secret")).await?;
@@ -104,7 +101,7 @@ async fn an_author_must_be_able_to_read_the_parameters() -> Result<()> {
 async fn a_misspelled_field_is_reported_in_the_status() -> Result<()> {
     let server = TestServer::start().await?;
     let deployments =
-        rule("deployments").with(json!({"apiGroups": ["apps"], "apiVersions": ["v1"]}));
+        writes_to("deployments").with(json!({"apiGroups": ["apps"], "apiVersions": ["v1"]}));
     let constraints = json!({"spec": {"matchConstraints": {"resourceRules": [deployments]}}});
     let made =
         server.root().create(policy("", "object.spec.replica < 5").with(constraints)).await?;
@@ -117,5 +114,23 @@ async fn a_misspelled_field_is_reported_in_the_status() -> Result<()> {
     let fixed = json!({"spec": {"validations": [{"expression": "object.spec.replicas < 5"}]}});
     let status = server.root().patch(&made, fixed).await?["status"].take();
     assert_eq!(status, json!({"observedGeneration": 2, "typeChecking": {}}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_audited_failure_goes_to_the_log_and_not_to_the_client() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let path = file.path().to_owned();
+    let server = TestServer::with(move |it| it.audit_log(&path)).await?;
+    let noted = json!([{"key": "name", "valueExpression": "string(object.metadata.name)"}]);
+    let noting = policy("secrets", "false").with(json!({"spec": {"auditAnnotations": noted}}));
+    server.root().create_all([noting, in_force(json!({"validationActions": ["Audit"]}))]).await?;
+    server.root().create(secret("a")).await?;
+
+    let log = std::fs::read_to_string(&file)?;
+    let event: Value = serde_json::from_str(log.lines().last().unwrap_or_default())?;
+    assert_eq!(event["annotations"]["p/name"], "a");
+    let failure = &event["annotations"]["validation.policy.admission.k8s.io/validation_failure"];
+    assert!(failure.text("").contains("failed expression: false"), "{event}");
     Ok(())
 }

@@ -66,7 +66,7 @@ def unowned(body):
 def case_every_verb(t):
     with webhook() as server:
         old, new = install(t, server)
-        events = t.client.watch(f"{new}?watch=true&fieldSelector=spec.new!%3Dhidden")
+        events = t.client.watch(f"{new}?watch=true&resourceVersion=0&fieldSelector=spec.new!%3Dhidden")
         made = t.call("POST", new, in_v2(t, "a", {"new": "1", "replicas": 1}))
         t.call("POST", f"{new}?dryRun=All", in_v2(t, "dry", {"new": "1"}))
         t.call("GET", f"{old}/a")
@@ -83,7 +83,13 @@ def case_every_verb(t):
         t.call("DELETE", f"{new}?fieldSelector=spec.new%3D2", pick=unowned)
         t.call("DELETE", f"{new}/a")
         t.call("GET", old, pick=unowned)
-        t.note("events", [[it["type"], it["object"]["apiVersion"], it["object"]["spec"]] for it in islice(events, 7)])
+        t.note(
+            "events",
+            [
+                [it["type"], it["object"]["apiVersion"], it["object"].get("spec", it["object"])]
+                for it in islice(events, 7)
+            ],
+        )
         t.release(f"{old}/a")
         t.client.must("DELETE", t.definition)
 

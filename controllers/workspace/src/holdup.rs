@@ -1,4 +1,5 @@
-//! Says in a condition's message what a workspace's deletion is waiting for.
+//! Says in a condition's message what a workspace's deletion is waiting for. It is read in the
+//! parent, so it names finalizers and resources, but no object.
 
 use insula_apis::Resource;
 use insula_apis::cluster::WORKSPACE_FINALIZER;
@@ -6,7 +7,8 @@ use insula_apis::json::Json;
 use insula_controllers::sweep::{NAMESPACE_FINALIZER, Remainder};
 use insula_storage::{Cluster, Key, Object};
 
-/// Messages nest as deep as workspaces do, so each is cut to this.
+const BELOW: &str = "In a workspace below: ";
+/// A message includes those of all workspaces below, so it is cut to this.
 const MOST_BYTES: usize = 4096;
 
 /// `None` unless something waits for a finalizer: emptying namespaces and workspaces is no news.
@@ -39,13 +41,12 @@ fn of_namespace(namespace: &Object) -> Option<String> {
     let value = namespace.value();
     let others: Vec<_> =
         value.at("spec.finalizers").texts().filter(|it| *it != NAMESPACE_FINALIZER).collect();
-    let name = &namespace.key().name;
-    (!others.is_empty()).then(|| format!("Namespace {name} waits for {}", others.join(", ")))
+    (!others.is_empty()).then(|| format!("A namespace waits for {}", others.join(", ")))
 }
 
 fn of_child(workspace: &Object) -> Option<String> {
     let value = workspace.value();
     let mut conditions = value.at("status.conditions").items().iter();
     let condition = conditions.find(|it| it["type"] == crate::CONTENT_DELETED)?;
-    Some(format!("In workspace {}: {}", workspace.key().name, condition["message"].text()))
+    Some(format!("{BELOW}{}", condition["message"].text().trim_start_matches(BELOW)))
 }

@@ -71,7 +71,7 @@ async fn a_deletion_goes_down_the_tree_and_waits_for_finalizers() -> Result<()> 
     let stuck = root.get(workspace("org")).await?;
     assert_eq!(stuck["status"]["phase"], "Deleting");
     let message = stuck.condition("WorkspaceContentDeleted").text("/message");
-    assert!(message.starts_with("In workspace team: In workspace app: "), "{message}");
+    assert!(message.starts_with("In a workspace below: Some resources"), "{message}");
     assert!(message.contains(HOLD) && message.contains("widgets.example.com"), "{message}");
     assert!(!sibling.exists(NAMESPACES).await?);
     assert_eq!(team.child("late").await.map(drop).refusal()?.code, 403);

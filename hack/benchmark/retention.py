@@ -30,7 +30,7 @@ def growth(trial: Trial) -> Sample:
     created, sizes = 0, []
     for quarter in range(1, 5):
         while created < RUNS * quarter // 4:
-            created += wrk.run(client, wrk.Load("POST", WIDGETS, run), seconds=1).requests
+            created += wrk.run(client, wrk.Load("POST", WIDGETS, run), seconds=2).requests
         until(lambda: len(client.must("GET", f"{WIDGETS}?limit={KEPT + 1}")["items"]) == KEPT, f"{KEPT} runs are left")
         memory, disk = trial.server.resident_bytes() / 1e6, trial.server.disk_bytes() / 1e6
         print(f"after {created:,} runs: {memory:.0f} MB of memory, {disk:.0f} MB on disk", file=sys.stderr)

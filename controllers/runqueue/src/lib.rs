@@ -15,6 +15,8 @@ mod hold;
 mod mark;
 mod queue;
 mod roster;
+#[cfg(test)]
+mod tests;
 mod usher;
 
 pub use gate::Gate;

@@ -20,7 +20,7 @@ const RELEASES_AT_ONCE: usize = 256;
 /// Serves all of a shelf's queues, since an object may wait in several.
 pub struct Usher {
     queues: Vec<Arc<Queue>>,
-    roster: Roster,
+    pub(crate) roster: Roster,
 }
 
 /// The commit's check that a group is not full, however far behind the roster is.
@@ -38,7 +38,7 @@ impl Condition for HasRoom {
 
 impl Usher {
     /// The released object, and the checks that there is room for it.
-    fn release(&self, entry: &Entry) -> (Value, Vec<Check>) {
+    pub(crate) fn release(&self, entry: &Entry) -> (Value, Vec<Check>) {
         let mut value = entry.object.value();
         if let Some(Mark::Waiting(holds)) = Mark::read(&value) {
             free(&mut value, &holds);

@@ -119,8 +119,8 @@ fn narrow<'a>(
 }
 
 fn check<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<'a> {
-    meter.charge(CHECK_COST)?;
     let complete = narrow(args, meter, |question| &mut question.verb)?;
+    meter.charge(CHECK_COST)?;
     let Inquiry { question, authorize } = complete.inquiry()?;
     Ok(Val::Decision(Rc::new(authorize(question))))
 }

@@ -15,6 +15,18 @@ mod harness {
     pub mod workspace;
 }
 
+pub use anyhow::{Context, Result, ensure};
+pub use harness::objects::*;
+pub use harness::people::*;
+pub use harness::request::{Refusal, Refused, Reply, Request};
+pub use harness::server::TestServer;
+pub use harness::socket::Socket;
+pub use harness::wait::{eventually, in_time};
+pub use harness::watch::Watch;
+pub use harness::webhook::Webhook;
+pub use harness::workspace::Workspace;
+pub use serde_json::{Value, json};
+
 #[cfg(test)]
 mod stories {
     mod audit;
@@ -43,15 +55,3 @@ mod stories {
     mod workspace_quota;
     mod workspaces;
 }
-
-pub use anyhow::{Context, Result, ensure};
-pub use harness::objects::*;
-pub use harness::people::*;
-pub use harness::request::{Refusal, Refused, Reply, Request};
-pub use harness::server::TestServer;
-pub use harness::socket::Socket;
-pub use harness::wait::{eventually, in_time};
-pub use harness::watch::Watch;
-pub use harness::webhook::Webhook;
-pub use harness::workspace::Workspace;
-pub use serde_json::{Value, json};

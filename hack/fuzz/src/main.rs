@@ -1,0 +1,41 @@
+//! One libFuzzer program for all targets. `FUZZ_TARGET` names the one to run.
+
+#![no_main]
+
+mod documents;
+mod patches;
+mod text;
+mod urls;
+
+// Private modules, which need nothing from the rest of their crates.
+#[path = "../../../server/src/http/escape.rs"]
+mod escape;
+#[path = "../../../apis/merge/src/fixtures.rs"]
+mod fixtures;
+#[path = "../../../apis/crd/src/jsonpath/mod.rs"]
+mod jsonpath;
+#[path = "../../../server/src/http/path.rs"]
+mod path;
+
+use std::sync::LazyLock;
+
+use insula_merge::Manager;
+
+static TARGET: LazyLock<fn(&[u8]) -> Option<()>> = LazyLock::new(|| {
+    match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
+        "urls" => urls::run,
+        "selectors" => text::selectors,
+        "quantities" => text::quantities,
+        "jsonpath" => text::jsonpath,
+        "patterns" => text::patterns,
+        "protobuf" => documents::protobuf,
+        "yaml" => documents::yaml,
+        "patches" => patches::run,
+        other => panic!("no target is named {other:?}"),
+    }
+});
+
+// A target gives `None` as soon as its input is refused.
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    TARGET(input);
+});

@@ -1,6 +1,7 @@
-//! The settings that say who can reach the server, and how they prove who they are.
+//! The settings that say who can reach the server, how they prove who they are, and what keeps
+//! Secrets from those who can read the disk.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use insula_apis::User;
@@ -24,9 +25,21 @@ pub struct Security {
     host_names: Vec<String>,
     audit_log: Option<PathBuf>,
     limits: TenantLimits,
+    encryption_key_file: Option<PathBuf>,
+}
+
+/// Where a server keeps the keys of its Secrets, unless it is told otherwise.
+pub fn default_key_file(data_dir: &Path) -> PathBuf {
+    data_dir.join("keys/encryption.keys")
 }
 
 impl Builder {
+    /// Keeps the keys that encrypt Secrets on disk in this file. It is made only for a new store.
+    pub fn encryption_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.security.encryption_key_file = Some(path.into());
+        self
+    }
+
     /// Accepts a bearer token as proof of being this user.
     pub fn token(mut self, token: impl Into<String>, user: User) -> Self {
         self.security.tokens.push((token.into(), user));
@@ -76,6 +89,10 @@ impl Builder {
 }
 
 impl Security {
+    pub fn key_file(&self, data_dir: &Path) -> PathBuf {
+        self.encryption_key_file.clone().unwrap_or_else(|| default_key_file(data_dir))
+    }
+
     /// Also adds to `credentials` what clients need in order to trust an operator's certificate.
     pub fn tls(
         &self,

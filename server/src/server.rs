@@ -184,7 +184,9 @@ impl Builder {
                 .map_err(|error| StartError::File { path: path.clone(), error })?;
         }
         let (backend, lock): (Box<dyn Backend>, _) = match &self.data_dir {
-            Some(folder) if !self.in_memory => (Box::new(Sled::open(folder)?), None),
+            Some(folder) if !self.in_memory => {
+                (Box::new(Sled::open(folder, &self.security.key_file(folder))?), None)
+            }
             folder => (Box::new(Memory), folder.as_deref().map(backend::lock).transpose()?),
         };
         let options = StoreOptions {

@@ -5,13 +5,14 @@ mod kubeconfig;
 mod tls;
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use insula_identity::TokenIssuer;
+pub use insula_storage::backend::{create_private_folder, write_private_file};
 use rcgen::KeyPair;
 
 pub use self::authority::Authority;
@@ -86,23 +87,4 @@ pub fn read_file<T, E: ToString>(
         parse(content).map_err(|why| io::Error::other(why.to_string()))
     });
     parsed.map_err(|error| StartError::File { path: path.into(), error })
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
-
-/// Replaces a file atomically and durably with one that only its owner can read.
-pub fn write_private_file(path: &Path, text: &str) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    create_private_folder(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
-    fs::File::open(folder)?.sync_all()
 }

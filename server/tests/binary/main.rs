@@ -2,6 +2,7 @@
 
 mod explain;
 mod process;
+mod secrets;
 mod start;
 mod usage;
 mod ws;

@@ -46,8 +46,11 @@ impl Process {
     }
 
     pub fn start_at(data_dir: &Path, address: &str) -> Result<Self> {
-        let mut command = start_command(data_dir, address);
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        Self::spawn(start_command(data_dir, address).stderr(Stdio::null()))
+    }
+
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let child = command.stdout(Stdio::piped()).spawn()?;
         let mut process = Self { child, address: String::new(), kubeconfig: PathBuf::new() };
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;

@@ -1,11 +1,16 @@
 //! Where commits are made durable. Reads never come here.
 
+mod files;
+pub mod key_file;
+mod key_ring;
 mod sled;
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use self::files::{create_private_folder, write_private_file};
+pub use self::key_ring::{Fingerprint, KeyRing};
 pub use self::sled::{Sled, lock};
 use crate::{Change, Object, Revision, Snapshot};
 
@@ -38,6 +43,11 @@ pub enum StorageError {
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("{path} is damaged: {problem}")]
     Damaged { path: PathBuf, problem: String },
+    #[error(
+        "the store's Secrets need the encryption key with fingerprint {key} from {path}: \
+         {problem}; restore that file, or name another with --encryption-key-file"
+    )]
+    MissingKey { path: PathBuf, key: Fingerprint, problem: String },
     #[error("{path}: {error}")]
     Io { path: PathBuf, error: io::Error },
     #[error("cannot start the committer: {0}")]

@@ -24,7 +24,7 @@ async fn cleaning_keeps_what_is_live_and_revives_nothing() {
     let before = store.snapshot();
     drop(store);
 
-    let mut log = Sled::open(folder.path()).unwrap();
+    let mut log = sled(folder.path()).unwrap();
     log.load().unwrap();
     assert!(log.record_bytes() < 6 << 20, "15 MB were written, {} remain", log.record_bytes());
     drop(log);
@@ -40,24 +40,24 @@ async fn cleaning_keeps_what_is_live_and_revives_nothing() {
 #[test]
 fn a_second_opener_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let _first = Sled::open(folder.path()).unwrap();
-    assert!(matches!(Sled::open(folder.path()), Err(StorageError::InUse { .. })));
+    let _first = sled(folder.path()).unwrap();
+    assert!(matches!(sled(folder.path()), Err(StorageError::InUse { .. })));
 }
 
 #[test]
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    drop(Sled::open(folder.path()).unwrap());
+    drop(sled(folder.path()).unwrap());
     fs::write(folder.path().join("format"), "2\r\n").unwrap();
-    assert!(matches!(Sled::open(folder.path()), Err(StorageError::NewerFormat { found: 2, .. })));
+    assert!(matches!(sled(folder.path()), Err(StorageError::NewerFormat { found: 2, .. })));
 }
 
 #[test]
 fn a_missing_store_is_not_opened_as_empty() {
     let folder = tempfile::tempdir().unwrap();
-    drop(Sled::open(folder.path()).unwrap());
+    drop(sled(folder.path()).unwrap());
     fs::remove_file(folder.path().join("store/db")).unwrap();
-    assert!(matches!(Sled::open(folder.path()), Err(StorageError::Damaged { .. })));
+    assert!(matches!(sled(folder.path()), Err(StorageError::Damaged { .. })));
 }
 
 #[tokio::test]

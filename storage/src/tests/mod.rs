@@ -31,33 +31,42 @@ impl Clock for StoppedClock {
 type Opener = fn(&Path) -> Box<dyn Backend>;
 
 const MEMORY: Opener = |_| Box::new(Memory);
-const SLED: Opener = |folder| Box::new(Sled::open(folder).unwrap());
+pub(crate) const SLED: Opener = |folder| Box::new(sled(folder).unwrap());
 
-fn options() -> StoreOptions {
+pub(crate) fn sled(folder: &Path) -> Result<Sled, StorageError> {
+    Sled::open(folder, &folder.join("keys"))
+}
+
+pub(crate) fn options() -> StoreOptions {
     StoreOptions { clock: Arc::new(StoppedClock), guards: vec![], history: Default::default() }
 }
 
-fn cluster(number: u8) -> ClusterId {
+pub(crate) fn cluster(number: u8) -> ClusterId {
     ClusterId::generate(number.into())
 }
 
-fn object_in(cluster: ClusterId, resource: &Resource, metadata: Value, data: &str) -> Object {
+pub(crate) fn object_in(
+    cluster: ClusterId,
+    resource: &Resource,
+    metadata: Value,
+    data: &str,
+) -> Object {
     let value = json!({"apiVersion": "v1", "kind": "Thing", "metadata": metadata, "data": data});
     Object::new(cluster, resource, &value).unwrap()
 }
 
-fn thing(name: &str, data: &str) -> Object {
+pub(crate) fn thing(name: &str, data: &str) -> Object {
     let metadata = json!({"name": name, "namespace": "n", "uid": name});
     object_in(cluster(0), &Resource::CONFIG_MAPS, metadata, data)
 }
 
-async fn write(store: &Store, write: Write) -> Result<Arc<Object>, Rejection> {
+pub(crate) async fn write(store: &Store, write: Write) -> Result<Arc<Object>, Rejection> {
     let changes = store.commit(Transaction::new(cluster(0), vec![write])).await?;
     Ok(changes[0].object().clone())
 }
 
 /// Every object's cluster and JSON, in order.
-fn contents(state: &Snapshot) -> Vec<(ClusterId, Value)> {
+pub(crate) fn contents(state: &Snapshot) -> Vec<(ClusterId, Value)> {
     let objects = state.clusters(None).flat_map(|(_, cluster)| cluster.objects(None));
     objects.map(|object| (object.cluster(), object.value())).collect()
 }

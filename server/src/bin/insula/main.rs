@@ -3,6 +3,7 @@
 mod client;
 mod explain;
 mod kubeconfig;
+mod rotate;
 mod security;
 mod start;
 mod usage;
@@ -29,6 +30,8 @@ enum Command {
     Graph(explain::GraphOptions),
     /// Shows what holds up a deletion, down to the finalizers at fault.
     Why(explain::WhyOptions),
+    /// Adds a new key for Secrets on disk, and keeps the old ones.
+    RotateKey(rotate::Options),
 }
 
 #[tokio::main]
@@ -39,6 +42,7 @@ async fn main() -> ExitCode {
         Command::Ws(options) => ws::run(options).await,
         Command::Graph(options) => explain::graph(options).await,
         Command::Why(options) => explain::why(options).await,
+        Command::RotateKey(options) => rotate::run(options),
     };
     outcome.map_or_else(
         |error| {

@@ -9,6 +9,9 @@ use insula::{Builder, OidcSettings, TenantLimits};
 #[group(skip)]
 #[command(next_help_heading = "Security")]
 pub struct Options {
+    /// The keys that encrypt Secrets on disk; made only for a new store [default: DIR/keys/encryption.keys]
+    #[arg(long, value_name = "FILE")]
+    encryption_key_file: Option<PathBuf>,
     /// Accepts the bearer tokens in this file, whose lines are token,user,uid[,"group,..."].
     #[arg(long, value_name = "FILE")]
     token_auth_file: Option<PathBuf>,
@@ -75,6 +78,9 @@ impl Options {
             self.tls_san.into_iter().fold(builder.tenant_limits(limits), Builder::tls_name);
         if let Some(path) = self.audit_log_path {
             builder = builder.audit_log(path);
+        }
+        if let Some(path) = self.encryption_key_file {
+            builder = builder.encryption_key_file(path);
         }
         if let Some(path) = self.token_auth_file {
             builder = builder.token_auth_file(path);

@@ -1,12 +1,16 @@
-//! The store's files: a lock, a format version, and sled opened so that it survives power cuts.
+//! The store's files: a lock, a format version, the fingerprints of the keys that it needs, and
+//! sled opened so that it survives power cuts.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::StorageError;
+use crate::backend::files::{at, write_private_file};
+use crate::backend::{Fingerprint, KeyRing, key_file};
 
 const FORMAT: u32 = 1;
+const FINGERPRINTS: &str = "fingerprints";
 /// With values of at most 64 KiB, no page then grows into a blob file, which sled never syncs.
 const SEGMENT_BYTES: usize = 8 << 20;
 /// Reads come from the store's memory, so sled needs only the two ends of the log.
@@ -14,14 +18,12 @@ const CACHE_BYTES: u64 = 8 << 20;
 
 pub struct Folder {
     pub db: sled::Db,
+    pub keys: KeyRing,
+    needed_keys: Vec<Fingerprint>,
     path: PathBuf,
     db_file: File,
     /// Last, so that it is released only after sled has closed.
     _lock: File,
-}
-
-fn at(path: &Path) -> impl FnOnce(io::Error) -> StorageError {
-    move |error| StorageError::Io { path: path.into(), error }
 }
 
 fn sync(path: &Path) -> Result<(), StorageError> {
@@ -36,7 +38,7 @@ fn from_sled(path: &Path, error: sled::Error) -> StorageError {
 }
 
 impl Folder {
-    pub fn open(data_dir: &Path) -> Result<Self, StorageError> {
+    pub fn open(data_dir: &Path, key_path: &Path) -> Result<Self, StorageError> {
         let lock = lock(data_dir)?;
         let (path, format) = (data_dir.join("store"), data_dir.join("format"));
         // The format is recorded last, so without it nothing was ever acknowledged.
@@ -44,6 +46,16 @@ impl Folder {
         if established && !path.join("db").exists() {
             let problem = "the file is missing".into();
             return Err(StorageError::Damaged { path: path.join("db"), problem });
+        }
+        let mut needed_keys = read_fingerprints(&path.join(FINGERPRINTS))?;
+        if !established && needed_keys.is_empty() {
+            key_file::create(key_path)?;
+        }
+        // Before anything is written: a refusal leaves the store as it was.
+        let keys = key_file::read(key_path, &needed_keys)?;
+        if !needed_keys.contains(&keys.current()) {
+            needed_keys.push(keys.current());
+            record_fingerprints(&path.join(FINGERPRINTS), &needed_keys)?;
         }
         remove_unfinished_snapshots(&path).map_err(at(&path))?;
         let config = sled::Config::new()
@@ -54,16 +66,26 @@ impl Folder {
             .flush_every_ms(Some(500));
         let db = config.open().map_err(|error| from_sled(&path, error))?;
         let db_file = File::open(path.join("db")).map_err(at(&path))?;
-        let folder = Self { db, path, db_file, _lock: lock };
+        let folder = Self { db, keys, needed_keys, path, db_file, _lock: lock };
         if !established {
             folder.sync()?;
             sync(&folder.path.join("conf"))?;
             sync(&folder.path)?;
-            record_format(&format).map_err(at(&format))?;
-            sync(data_dir)?;
+            write_private_file(&format, &format!("{FORMAT}\n")).map_err(at(&format))?;
             sync(&data_dir.join(".."))?;
         }
         Ok(folder)
+    }
+
+    /// Records that nothing live is encrypted with any key but the current one.
+    pub fn release_old_keys(&mut self) -> Result<(), StorageError> {
+        if self.needed_keys == [self.keys.current()] {
+            return Ok(());
+        }
+        self.needed_keys = vec![self.keys.current()];
+        // What a killed process wrote may have been read back without ever having been synced.
+        self.sync()?;
+        record_fingerprints(&self.path.join(FINGERPRINTS), &self.needed_keys)
     }
 
     /// sled's own flush only starts the write-out on Linux.
@@ -85,7 +107,7 @@ impl Folder {
 pub fn lock(data_dir: &Path) -> Result<File, StorageError> {
     fs::create_dir_all(data_dir).map_err(at(data_dir))?;
     let path = data_dir.join("lock");
-    let file = File::create(&path).map_err(at(&path))?;
+    let file = File::options().create(true).append(true).open(&path).map_err(at(&path))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(StorageError::InUse { path: data_dir.into() }),
@@ -95,10 +117,7 @@ pub fn lock(data_dir: &Path) -> Result<File, StorageError> {
 
 /// Whether a format is recorded. One that this version cannot read is an error.
 fn check_format(path: &Path) -> Result<bool, StorageError> {
-    let text = match fs::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        text => text.map_err(at(path))?,
-    };
+    let Some(text) = read_if_present(path)? else { return Ok(false) };
     match text.trim().parse() {
         Ok(FORMAT) => Ok(true),
         Ok(found) if found > FORMAT => {
@@ -111,12 +130,24 @@ fn check_format(path: &Path) -> Result<bool, StorageError> {
     }
 }
 
-fn record_format(path: &Path) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    let mut file = File::create(&draft)?;
-    writeln!(file, "{FORMAT}")?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+fn read_if_present(path: &Path) -> Result<Option<String>, StorageError> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        text => text.map(Some).map_err(at(path)),
+    }
+}
+
+fn read_fingerprints(path: &Path) -> Result<Vec<Fingerprint>, StorageError> {
+    let text = read_if_present(path)?.unwrap_or_default();
+    text.split_whitespace().map(str::parse).collect::<Result<_, _>>().map_err(|_| {
+        let problem = "it should list the fingerprints of encryption keys".into();
+        StorageError::Damaged { path: path.into(), problem }
+    })
+}
+
+fn record_fingerprints(path: &Path, keys: &[Fingerprint]) -> Result<(), StorageError> {
+    let text: String = keys.iter().map(|key| format!("{key}\n")).collect();
+    write_private_file(path, &text).map_err(at(path))
 }
 
 /// A kill during start-up leaves one behind, and sled then reports corruption for ever.

@@ -6,6 +6,8 @@
 
 mod folder;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::path::Path;
@@ -27,6 +29,8 @@ const SLACK_BYTES: u64 = 4 << 20;
 const RECORD_OVERHEAD: u64 = 128;
 /// How many old bytes are examined for each new one, which bounds both the log and the delay.
 const CLEANING_PACE: u64 = 4;
+/// Bounds the memory that a change of key takes.
+const REENCRYPTED_AT_ONCE: usize = 32;
 
 pub struct Sled {
     folder: Folder,
@@ -53,8 +57,10 @@ fn part_key(entry: u64, part: u32) -> [u8; 12] {
 
 impl Sled {
     /// Opens or creates the store in `data_dir`, and keeps other processes out of it.
-    pub fn open(data_dir: &Path) -> Result<Self, StorageError> {
-        Ok(Self { folder: Folder::open(data_dir)?, entries: 0..0, bytes: 0, cleaning_credit: 0 })
+    /// `key_file` is made only for a new store.
+    pub fn open(data_dir: &Path, key_file: &Path) -> Result<Self, StorageError> {
+        let folder = Folder::open(data_dir, key_file)?;
+        Ok(Self { folder, entries: 0..0, bytes: 0, cleaning_credit: 0 })
     }
 
     #[cfg(test)]
@@ -103,14 +109,13 @@ impl Sled {
             let Some(number) = self.entries.next() else { break };
             let entry = self.read(number)?;
             for old in record::take_all(&entry.records).ok_or_else(|| self.unreadable(number))? {
-                let revision = old.content.map(|content| content.stamp.revision);
+                // A record under an old key has a successor of the same revision.
+                let current_key = record::key_for(&old.key, &self.folder.keys);
+                let content = old.content.filter(|content| content.sealed_with == current_key);
+                let revision = content.map(|content| content.stamp.revision);
                 let live = state.get(old.cluster, &old.key);
                 if let Some(object) = live.filter(|live| Some(live.revision()) == revision) {
-                    // Small entries keep each later step of cleaning short.
-                    let open = survivors.pop_if(|records| records.len() < PART_BYTES);
-                    let mut records = open.unwrap_or_default();
-                    record::put_object(&mut records, object);
-                    survivors.push(records);
+                    self.put_again(object, &mut survivors);
                 }
             }
             (0..entry.parts).for_each(|part| batch.remove(&part_key(number, part)));
@@ -118,6 +123,34 @@ impl Sled {
             self.cleaning_credit -= entry.records.len() as i64;
         }
         Ok(survivors)
+    }
+
+    /// Adds a record to the last of `entries`. Small entries keep each later step of cleaning short.
+    fn put_again(&self, object: &Object, entries: &mut Vec<Vec<u8>>) {
+        let mut records = entries.pop_if(|records| records.len() < PART_BYTES).unwrap_or_default();
+        record::put_object(&mut records, object, &self.folder.keys);
+        entries.push(records);
+    }
+
+    /// Writes objects again under the current key, with the revisions that they have.
+    fn reencrypt(&mut self, objects: &[&Object], head: Revision) -> Result<(), StorageError> {
+        for some in objects.chunks(REENCRYPTED_AT_ONCE) {
+            let mut entries = Vec::new();
+            some.iter().for_each(|object| self.put_again(object, &mut entries));
+            self.write(head, &entries, sled::Batch::default())?;
+        }
+        self.folder.release_old_keys()
+    }
+
+    /// Applies `batch` with these new entries, all or nothing. It is not yet durable.
+    fn write(
+        &mut self,
+        head: Revision,
+        entries: &[Vec<u8>],
+        mut batch: sled::Batch,
+    ) -> Result<(), StorageError> {
+        entries.iter().for_each(|records| self.push(head, records, &mut batch));
+        self.folder.db.apply_batch(batch).map_err(|error| self.folder.error(error))
     }
 
     fn push(&mut self, head: Revision, records: &[u8], batch: &mut sled::Batch) {
@@ -137,7 +170,7 @@ impl Backend for Sled {
         self.entries = self.stored_entries().map_err(|error| self.folder.error(error))?;
         let mut loaded = Loaded::default();
         // Newest first: the first record of a key decides, and the dead are never parsed.
-        let mut decided = HashSet::default();
+        let (mut decided, mut under_old_keys) = (HashSet::default(), Vec::new());
         for number in self.entries.clone().rev() {
             let entry = self.read(number)?;
             self.bytes += entry.records.len() as u64;
@@ -146,12 +179,20 @@ impl Backend for Sled {
                 record::take_all(&entry.records).ok_or_else(|| self.unreadable(number))?;
             for record::Record { cluster, key, content } in records.into_iter().rev() {
                 let is_newest = decided.insert((cluster, key.clone()));
-                if let Some(it) = content.filter(|_| is_newest) {
-                    let object = Object::restore(cluster, key, it.stamp, it.layout, it.json.into());
-                    loaded.objects.push(object.ok_or_else(|| self.unreadable(number))?);
+                let Some(content) = content.filter(|_| is_newest) else { continue };
+                if content.sealed_with != record::key_for(&key, &self.folder.keys) {
+                    under_old_keys.push(loaded.objects.len());
                 }
+                let object = content.object(cluster, key.clone(), &self.folder.keys);
+                loaded.objects.push(object.ok_or_else(|| {
+                    self.folder.damaged(format!(
+                        "the record of {key} in {cluster} has been altered, or its key is missing"
+                    ))
+                })?);
             }
         }
+        let stale: Vec<_> = under_old_keys.into_iter().map(|at| &loaded.objects[at]).collect();
+        self.reencrypt(&stale, loaded.head.unwrap_or_default())?;
         Ok(loaded)
     }
 
@@ -161,16 +202,14 @@ impl Backend for Sled {
         let mut records = Vec::with_capacity(overhead + changes.iter().map(size).sum::<usize>());
         for change in changes {
             match &change.after {
-                Some(object) => record::put_object(&mut records, object),
+                Some(object) => record::put_object(&mut records, object, &self.folder.keys),
                 None => record::put_deletion(&mut records, change.object()),
             }
         }
         let mut batch = sled::Batch::default();
-        let survivors = self.clean(state, records.len(), &mut batch)?;
-        for records in survivors.iter().chain([&records]) {
-            self.push(state.revision(), records, &mut batch);
-        }
-        self.folder.db.apply_batch(batch).map_err(|error| self.folder.error(error))?;
+        let mut entries = self.clean(state, records.len(), &mut batch)?;
+        entries.push(records);
+        self.write(state.revision(), &entries, batch)?;
         self.folder.sync()
     }
 }

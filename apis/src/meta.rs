@@ -1,5 +1,7 @@
 //! Validation of the metadata that every object has.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::json::Json;
@@ -63,7 +65,8 @@ pub fn validate_field_manager(name: Cursor, errors: &mut FieldErrors) {
 pub fn validate_change(meta: Cursor, old: &Value, errors: &mut FieldErrors) {
     if !old["deletionTimestamp"].is_null() {
         let finalizers = meta.at("finalizers");
-        let is_new = |finalizer: &&Value| !old["finalizers"].items().contains(finalizer);
+        let known: HashSet<_> = old["finalizers"].texts().collect();
+        let is_new = |finalizer: &&Value| !known.contains(finalizer.text());
         let added: Vec<_> =
             finalizers.value.items().iter().filter(is_new).map(Value::to_string).collect();
         if !added.is_empty() {

@@ -228,4 +228,18 @@ mod tests {
             assert_eq!(quantity.to_string().parse(), Ok(quantity));
         }
     }
+
+    #[test]
+    fn any_text_is_refused_or_survives_printing() {
+        let pieces =
+            ["0", "1", "99999999999", "2147483647", ".", "-", "+", "e", "E", "i", "n", "é"];
+        let (mut random, mut read) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..10_000 {
+            let text: String = (0..5).filter_map(|_| random.choice(pieces)).collect();
+            let Ok(quantity) = text.parse::<Quantity>() else { continue };
+            assert_eq!(quantity.to_string().parse(), Ok(quantity), "{text}");
+            read += 1;
+        }
+        assert!(read > 100, "only {read} were quantities");
+    }
 }

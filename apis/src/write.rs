@@ -1,5 +1,7 @@
 //! The steps of a write that need no store.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::json::Json;
@@ -66,11 +68,12 @@ impl Kind {
         if let Some(old) = write.old {
             meta::validate_change(meta, &old["metadata"], &mut errors);
         }
-        let mut warnings = Vec::new();
+        let (mut warnings, mut known) = (Vec::new(), None::<HashSet<_>>);
         for finalizer in meta.at("finalizers").items().filter(|item| !is_qualified(item.text())) {
-            let known =
-                |old: &Value| old.at("metadata.finalizers").items().contains(finalizer.value);
-            if self.conduct.custom && !write.old.is_some_and(known) {
+            let known = known.get_or_insert_with(|| {
+                write.old.iter().flat_map(|old| old.at("metadata.finalizers").texts()).collect()
+            });
+            if self.conduct.custom && !known.contains(finalizer.text()) {
                 let path =
                     if finalizer.text().contains('.') { " including a path (/)" } else { "" };
                 warnings.push(format!(

@@ -21,7 +21,7 @@ pub struct Metadata {
     pub deletion_timestamp: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OwnerRef {
     pub api_version: SmolStr,

@@ -21,3 +21,10 @@ pub use patch::{json_patch, merge_patch, strategic_merge_patch};
 
 /// How deep a result may nest. serde_json reads 127 levels, and `managedFields` and lists add some.
 const DEEPEST: usize = 120;
+
+/// Stands for the values that an error would quote, if they are a Secret's.
+const REDACTED: &str = "<secret contents redacted>";
+
+fn is_secret(object: &serde_json::Value) -> bool {
+    object["kind"] == "Secret" && object["apiVersion"] == "v1"
+}

@@ -45,7 +45,9 @@ impl FromStr for FieldSelector {
             };
             Ok(FieldTerm { field: field.into(), equals, value: unescape(value)? })
         });
-        terms.collect::<Result<_, _>>().map(Self)
+        let terms = terms.collect::<Result<Vec<_>, _>>();
+        super::check_size(selector, terms.as_ref().map_or(0, Vec::len))?;
+        terms.map(Self)
     }
 }
 
@@ -76,6 +78,21 @@ mod tests {
         assert!(terms.eq([("a", true, "x,y"), ("b", false, ""), ("c", true, r"\")]));
         for bad in ["a", "a=b=c", r"a=\b"] {
             assert!(bad.parse::<FieldSelector>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn any_value_survives_escaping_and_any_text_is_read_or_refused() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..5000 {
+            let letters = std::iter::repeat_with(|| random.choice(['a', 'é', '\\', ',', '=', '!']));
+            let value: String = letters.flatten().take(6).collect();
+            if let Ok(FieldSelector(terms)) = value.parse() {
+                assert!(terms.len() <= value.matches('=').count(), "{value}");
+            }
+            let escaped = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+            let selector: FieldSelector = format!("a!={escaped},b={escaped}").parse().unwrap();
+            assert_eq!((selector.exact("a"), selector.exact("b")), (None, Some(&*value)));
         }
     }
 }

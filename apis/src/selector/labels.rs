@@ -38,7 +38,9 @@ impl LabelSelector {
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|Requirement { key, test }| {
             let actual = label(key);
-            let among = |values: &[String]| values.iter().any(|value| Some(&**value) == actual);
+            let among = |sorted: &[String]| {
+                sorted.binary_search_by(|value| Some(&**value).cmp(&actual)).is_ok()
+            };
             let number = || actual.and_then(|text| text.parse::<i64>().ok());
             match test {
                 Test::Exists => actual.is_some(),
@@ -128,6 +130,7 @@ impl FromStr for LabelSelector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let selector = Parser(tokens(text).peekable()).selector();
+        super::check_size(text, selector.as_ref().map_or(0, |selector| selector.0.len()))?;
         selector.map_err(|cause| format!("unable to parse requirement: {cause}"))
     }
 }

@@ -10,6 +10,7 @@ mod urls;
 // Private modules, which need nothing from the rest of their crates.
 #[path = "../../../server/src/http/escape.rs"]
 mod escape;
+#[allow(dead_code)]
 #[path = "../../../apis/merge/src/fixtures.rs"]
 mod fixtures;
 #[path = "../../../apis/crd/src/jsonpath/mod.rs"]

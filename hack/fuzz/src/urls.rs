@@ -23,7 +23,8 @@ pub fn run(input: &[u8]) -> Option<()> {
 fn escaped(sent: &[u8], piece_size: usize) -> Vec<u8> {
     let (mut stream, mut space, mut all) = (Escaping::new(sent), vec![0; piece_size], Vec::new());
     loop {
-        let (mut piece, context) = (ReadBuf::new(&mut space), &mut Context::from_waker(Waker::noop()));
+        let (mut piece, context) =
+            (ReadBuf::new(&mut space), &mut Context::from_waker(Waker::noop()));
         assert!(Pin::new(&mut stream).poll_read(context, &mut piece).is_ready());
         if piece.filled().is_empty() {
             return all;

@@ -197,6 +197,17 @@ mod tests {
     }
 
     #[test]
+    fn any_text_is_only_escaped_however_it_arrives() {
+        let pieces =
+            ["GET /", "<", "\"", "\r\n", "\n", "Content-Length:", "3", "99999999999999999999"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let sent: String = (0..12).filter_map(|_| random.choice(pieces)).collect();
+            assert_eq!(escaped(&sent).replace("%3C", "<").replace("%22", "\""), sent);
+        }
+    }
+
+    #[test]
     fn what_cannot_be_followed_is_left_alone() {
         let chunked = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;a=\"b\"\r\n>\r\n";
         for sent in [chunked, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n<>\n\n<>"] {

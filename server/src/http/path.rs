@@ -145,6 +145,25 @@ mod tests {
     }
 
     #[test]
+    fn no_path_leads_out_of_the_workspace_that_it_starts_with() {
+        let pieces =
+            ["", "api", "apis", "v1", "namespaces", "watch", "status", "clusters", "..", "é"];
+        let (mut random, mut resources) = (fastrand::Rng::with_seed(1), 0);
+        for length in (1..15).cycle().take(10_000) {
+            let local: String =
+                (0..length).flat_map(|_| ["/", random.choice(pieces).unwrap()]).collect();
+            let path = format!("/clusters/a{local}");
+            let target = Target::parse(&path);
+            if target.route != Route::Unknown {
+                assert_eq!((target.cluster, target.local), (Some("a"), &*local));
+                assert_eq!(Target::parse(&local).route, target.route, "{path}");
+            }
+            resources += usize::from(matches!(target.route, Route::Resource(_)));
+        }
+        assert!(resources > 100, "only {resources} paths led to a resource");
+    }
+
+    #[test]
     fn odd_paths_lead_nowhere() {
         for path in
             ["/api/v1/namespaces//pods", "/apis//v1/pods", "/api/v1/pods/a/b/c/d/e/f/g/h/i/j", "/x"]

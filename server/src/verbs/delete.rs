@@ -1,6 +1,7 @@
 //! Delete, and the edits of stored metadata that let a deletion finish. Neither needs the kind to
 //! be served, so teardown works on anything that is stored.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use insula_admission::Operation;
@@ -92,10 +93,13 @@ impl Attempt<'_> {
     ) -> Result<Plan, ApiError> {
         let (meta, old) = (object.meta(), self.value_to_rewrite(object));
         let (path, dropped): (_, Vec<_>) = match edit {
-            MetadataEdit::DropOwners(owners) => (
-                "metadata.ownerReferences",
-                meta.owners.iter().map(|it| owners.contains(it)).collect(),
-            ),
+            MetadataEdit::DropOwners(owners) => {
+                let owners: HashSet<_> = owners.iter().collect();
+                (
+                    "metadata.ownerReferences",
+                    meta.owners.iter().map(|it| owners.contains(it)).collect(),
+                )
+            }
             MetadataEdit::DropFinalizer(name) => {
                 ("metadata.finalizers", meta.finalizers.iter().map(|it| it == name).collect())
             }

@@ -38,6 +38,7 @@ mod stories {
     mod garbage_at_random;
     mod garbage_under_stress;
     mod isolation;
+    mod limits;
     mod namespaces;
     mod oidc;
     mod policies;

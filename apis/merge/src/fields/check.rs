@@ -12,34 +12,36 @@ const MOST_COMPLAINTS: usize = 16;
 
 /// Refuses unknown fields, wrong types, and list items with a missing or repeated key.
 pub fn check(shape: Shape, config: &Value) -> Result<(), String> {
-    let mut complaints = Complaints::default();
+    let mut complaints = Complaints { found: Vec::new(), is_secret: crate::is_secret(config) };
     complaints.visit(shape, config);
     let line = |(path, text): (String, String)| match path.as_str() {
         "" => text,
         _ => format!("{path}: {text}"),
     };
-    match complaints.0.into_iter().map(line).collect::<Vec<_>>().as_slice() {
+    match complaints.found.into_iter().map(line).collect::<Vec<_>>().as_slice() {
         [] => Ok(()),
         [only] => Err(only.clone()),
         all => Err(format!("errors:\n  {}", all.join("\n  "))),
     }
 }
 
-/// Paths and texts. A path is built on the way back up, so that a sound value needs none.
-#[derive(Default)]
-struct Complaints(Vec<(String, String)>);
+struct Complaints {
+    /// Paths and texts. A path is built on the way back up, so that a sound value needs none.
+    found: Vec<(String, String)>,
+    is_secret: bool,
+}
 
 impl Complaints {
     fn add(&mut self, path: String, text: impl FnOnce() -> String) {
-        if self.0.len() < MOST_COMPLAINTS {
-            self.0.push((path, text()));
+        if self.found.len() < MOST_COMPLAINTS {
+            self.found.push((path, text()));
         }
     }
 
     fn visit_below(&mut self, shape: Shape, value: &Value, step: impl Fn() -> String) {
-        let known = self.0.len();
+        let known = self.found.len();
         self.visit(shape, value);
-        self.0[known..].iter_mut().for_each(|(path, _)| path.insert_str(0, &step()));
+        self.found[known..].iter_mut().for_each(|(path, _)| path.insert_str(0, &step()));
     }
 
     fn visit(&mut self, shape: Shape, value: &Value) {
@@ -65,7 +67,10 @@ impl Complaints {
                 }
             }
             _ if value.is_null() || fits(shape.kind(), value) => {}
-            _ => self.add(String::new(), || mismatch(shape.kind(), value)),
+            _ => {
+                let is_secret = self.is_secret;
+                self.add(String::new(), || mismatch(shape.kind(), value, is_secret));
+            }
         }
     }
 
@@ -100,10 +105,12 @@ fn fits(kind: Type, value: &Value) -> bool {
     }
 }
 
-fn mismatch(kind: Type, value: &Value) -> String {
+fn mismatch(kind: Type, value: &Value, is_secret: bool) -> String {
+    let show =
+        |print: fn(&Value) -> String| if is_secret { crate::REDACTED.into() } else { print(value) };
     let expected = match kind {
         Type::String | Type::Bytes => {
-            let value = go::literal(value);
+            let value = show(go::literal);
             return format!("expected string, got &value.valueUnstructured{{Value:{value}}}");
         }
         Type::Int32 | Type::Int64 | Type::Number => {
@@ -114,5 +121,5 @@ fn mismatch(kind: Type, value: &Value) -> String {
         Type::Boolean => "boolean",
         _ => "any scalar",
     };
-    format!("expected {expected}, got &{{{}}}", go::plain(value))
+    format!("expected {expected}, got &{{{}}}", show(go::plain))
 }

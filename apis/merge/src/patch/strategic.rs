@@ -30,10 +30,23 @@ pub fn strategic_merge_patch(
 ) -> Result<(), ApiError> {
     match patch {
         Value::Object(patch) => {
-            Patcher(Effort(MOST_EFFORT)).map(schema, object.make_object(), patch)
+            let is_secret = crate::is_secret(object);
+            let outcome = Patcher(Effort(MOST_EFFORT)).map(schema, object.make_object(), patch);
+            outcome.map_err(|error| if is_secret { redacted(error) } else { error })
         }
         Value::Null => Ok(()),
         _ => Err(ApiError::bad_request(go::cannot_unmarshal(&patch, go::A_MAP))),
+    }
+}
+
+/// Only unclassified errors quote a map or a list, and Go prints both within brackets.
+fn redacted(error: ApiError) -> ApiError {
+    let unbracketed = error.message.split_once('[').zip(error.message.rsplit_once(']'));
+    match unbracketed.filter(|_| error.reason.is_none()) {
+        Some(((start, _), (_, end))) => {
+            ApiError::unclassified(format_args!("{start}[{}]{end}", crate::REDACTED))
+        }
+        None => error,
     }
 }
 

@@ -26,7 +26,8 @@ pub(super) fn read(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<
         "null" => Value::is_null,
         _ => return Ok(text.into()),
     };
-    resolve(text)?.filter(fits).ok_or_else(|| format!("cannot decode `{text}` as a !!{name}"))
+    // The text may be a Secret's.
+    resolve(text)?.filter(fits).ok_or_else(|| format!("cannot decode a value as a !!{name}"))
 }
 
 /// The value of unquoted text, unless that is just the text.

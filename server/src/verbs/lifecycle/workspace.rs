@@ -21,6 +21,9 @@ const TYPES: [(&str, Option<&[&str]>); 5] = [
 ];
 const ANNOTATIONS: [&str; 3] = [CHILD_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
 
+/// How many levels of workspaces may lie below `root`. Each request walks down them.
+const MOST_DEPTH: usize = 64;
+
 /// A Workspace is created in one commit with its cluster, so it is Ready at once.
 pub struct Workspace;
 
@@ -70,6 +73,9 @@ fn admit_new(workspace: &mut Value, parent: &Identity) -> Result<(), String> {
         ["spec.cluster", "spec.URL"].into_iter().find(|it| !workspace.at(it).text().is_empty())
     {
         return Err(format!("{field} can only be set by the server"));
+    }
+    if parent.path.matches(':').count() >= MOST_DEPTH {
+        return Err(format!("workspaces may nest at most {MOST_DEPTH} levels below root"));
     }
     workspace.set("spec.type", resolve_type(workspace.at("spec.type"), &parent.type_name)?);
     Ok(())

@@ -99,12 +99,14 @@ impl FieldErrors {
         value: impl Serialize,
         detail: impl Display,
     ) {
-        self.push(
-            problem,
-            field,
-            || Some(clipped(|out| serde_json::to_writer(out, &value).is_ok())),
-            detail,
-        );
+        let room = self.room();
+        let shown = || Some(clipped(room, |out| serde_json::to_writer(out, &value).is_ok()));
+        self.push(problem, field, shown, detail);
+    }
+
+    /// The most bytes in each text of the next problem. Only the first few may be long.
+    fn room(&self) -> usize {
+        if self.0.len() < 16 { LONGEST_TEXT } else { 1 << 10 }
     }
 
     fn push(
@@ -115,7 +117,7 @@ impl FieldErrors {
         detail: impl Display,
     ) {
         if !self.is_full() {
-            let (field, detail) = (clip(field), clip(detail));
+            let (field, detail) = (clip(self.room(), field), clip(self.room(), detail));
             self.0.push(FieldError { problem, field, value: value(), detail });
         }
     }
@@ -181,15 +183,18 @@ impl FieldErrors {
     }
 }
 
+const LONGEST_TEXT: usize = 16 << 10;
+
 /// What `write` writes, cut short so that many errors about one huge value stay small.
-fn clipped(write: impl FnOnce(&mut dyn io::Write) -> bool) -> String {
-    let mut buffer = io::Cursor::new([0; 16 << 10]);
+fn clipped(room: usize, write: impl FnOnce(&mut dyn io::Write) -> bool) -> String {
+    let mut space = [0; LONGEST_TEXT];
+    let mut buffer = io::Cursor::new(&mut space[..room]);
     let ending = if write(&mut buffer) { "" } else { "..." };
     String::from_utf8_lossy(&buffer.get_ref()[..buffer.position() as usize]).into_owned() + ending
 }
 
-fn clip(text: impl Display) -> String {
-    clipped(|out| write!(out, "{text}").is_ok())
+fn clip(room: usize, text: impl Display) -> String {
+    clipped(room, |out| write!(out, "{text}").is_ok())
 }
 
 impl Display for FieldErrors {

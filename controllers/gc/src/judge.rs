@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use insula_apis::Resource;
 use insula_apis::deletion::Propagation;
 use insula_controllers::{Event, Served};
@@ -79,7 +79,9 @@ impl Judge {
             let in_group = |it: &&Arc<Object>| {
                 it.meta().owners.iter().any(|owner| owner.group() == defined.group())
             };
-            view.owned().filter(in_group).for_each(|dependent| question(dependent.key()));
+            let mut seen = HashSet::default();
+            let owned = view.owned().filter(|it| seen.insert(it.key()));
+            owned.filter(in_group).for_each(|dependent| question(dependent.key()));
         }
     }
 

@@ -25,6 +25,9 @@ const DRAIN_TIME: Duration = Duration::from_secs(3);
 /// Watches stay open, so one connection carries many streams.
 const STREAMS_PER_CONNECTION: u32 = 1000;
 
+/// Of a URL and its headers over HTTP/2. hyper's default is too small for a long selector or token.
+const MOST_HEAD_BYTES: u32 = 64 << 10;
+
 /// Dropping it closes the port and every connection.
 pub struct Listener {
     shared: Arc<Shared>,
@@ -104,7 +107,9 @@ impl Shared {
             Arc::new(Connection::new(self.app.clone(), peer.ip(), self.tls.identify(session)));
         let service = TowerToHyperService::new(App::handle.with_state(client.clone()));
         let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http2().max_concurrent_streams(STREAMS_PER_CONNECTION);
+        http.http2()
+            .max_concurrent_streams(STREAMS_PER_CONNECTION)
+            .max_header_list_size(MOST_HEAD_BYTES);
         let mut connection =
             std::pin::pin!(http.serve_connection(TokioIo::new(Escaping::new(stream)), service));
         // As a task of its own, this costs nothing each time the connection wakes.

@@ -74,6 +74,12 @@ async fn a_small_body_cannot_multiply() -> Result<()> {
     let tests = vec![json!({"op": "test", "path": "/a/0", "value": "x"}); 10_001];
     assert_refused(json_patch(&shop, &widget, tests.into()).await, 413, "maximum operations");
 
+    let owner = |n: usize| json!({"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": n.to_string(), "controller": true});
+    let owners = json!({"metadata": {"ownerReferences": Value::from_iter((0..1000).map(owner))}});
+    let reply =
+        shop.request("POST", CONFIG_MAPS).json(&config_map("a").with(owners)).send().await?;
+    assert!(reply.code == 422 && reply.body.len() < 4 << 20, "{} bytes", reply.body.len());
+
     let text = json!({"type": "string", "pattern": r"\pL{1000}".repeat(100)});
     let schema = json!({"type": "object", "properties": {"a": text}});
     let costly = definition_with_schema("Gadget", "Cluster", schema);

@@ -139,7 +139,11 @@ async fn a_silent_webhook_holds_up_no_neighbour_and_no_controller() -> Result<()
 
     let stuck = try_join_all((0..20).map(|index| shop.create(config_map(&format!("c{index}")))));
     let meanwhile = async {
-        eventually("every write waits", async || Ok(ensure!(silent.calls() == 20))).await?;
+        eventually("every write waits", async || {
+            ensure!(silent.calls() == 20);
+            Ok(())
+        })
+        .await?;
         blog.create(config_map("c0")).await?;
         shop.delete(&owner).await?;
         shop.until_gone(&dependent).await?;

@@ -49,8 +49,7 @@ SEEDS = {
     ],
     "quantities": ["1.5Gi\n-100m", "2e3\n+.1E-9", "9223372036854775807Ei\n-1e29", "1n\n7Ki"],
     "jsonpath": [
-        f"{path}\n{THING}"
-        for path in (".spec.items[?(@.port>=1)].name", "..free['a'][-1:2:1]", r".*.a\.b[0,*]")
+        f"{path}\n{THING}" for path in (".spec.items[?(@.port>=1)].name", "..free['a'][-1:2:1]", r".*.a\.b[0,*]")
     ],
     "protobuf": SAMPLES + [line.split(" ", 1)[1] for line in VECTORS],
     "patches": [f"{it}\n{PATCHES[n % 7]}\n{it}\n{PATCHED[n - 1]}" for n, it in enumerate(PATCHED)],

@@ -1,6 +1,7 @@
 //! One libFuzzer program for all targets. `FUZZ_TARGET` names the one to run.
 
 #![no_main]
+#![allow(dead_code, reason = "only parts of the borrowed modules are used")]
 
 mod documents;
 mod patches;
@@ -10,7 +11,6 @@ mod urls;
 // Private modules, which need nothing from the rest of their crates.
 #[path = "../../../server/src/http/escape.rs"]
 mod escape;
-#[allow(dead_code)]
 #[path = "../../../apis/merge/src/fixtures.rs"]
 mod fixtures;
 #[path = "../../../apis/crd/src/jsonpath/mod.rs"]
@@ -22,8 +22,8 @@ use std::sync::LazyLock;
 
 use insula_merge::Manager;
 
-static TARGET: LazyLock<fn(&[u8]) -> Option<()>> = LazyLock::new(|| {
-    match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
+static TARGET: LazyLock<fn(&[u8]) -> Option<()>> =
+    LazyLock::new(|| match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
         "urls" => urls::run,
         "selectors" => text::selectors,
         "quantities" => text::quantities,
@@ -33,8 +33,7 @@ static TARGET: LazyLock<fn(&[u8]) -> Option<()>> = LazyLock::new(|| {
         "yaml" => documents::yaml,
         "patches" => patches::run,
         other => panic!("no target is named {other:?}"),
-    }
-});
+    });
 
 // A target gives `None` as soon as its input is refused.
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

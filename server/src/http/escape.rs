@@ -54,13 +54,13 @@ impl Framing {
             }
             let end = memchr::memchr(b'\n', rest);
             let text = &rest[..end.unwrap_or(rest.len())];
-            if self.part == Part::RequestLine
-                && let Some(index) = memchr::memchr3(b'<', b'>', b'"', text)
-            {
+            let searched = if self.part == Part::RequestLine { text } else { &[] };
+            let found = memchr::memchr3(b'<', b'>', b'"', searched);
+            let room = Self::LINE_BYTES - self.line.len();
+            self.line.extend_from_slice(&text[..found.unwrap_or(text.len()).min(room)]);
+            if let Some(index) = found {
                 return Some(at + index);
             }
-            let room = Self::LINE_BYTES - self.line.len();
-            self.line.extend_from_slice(&text[..text.len().min(room)]);
             at += end? + 1;
             self.end_line();
         }
@@ -213,5 +213,6 @@ mod tests {
         for sent in [chunked, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n<>\n\n<>"] {
             assert_eq!(escaped(sent), sent);
         }
+        assert_eq!(escaped("PRI <\n\n<"), "PRI %3C\n\n<");
     }
 }

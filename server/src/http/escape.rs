@@ -213,6 +213,6 @@ mod tests {
         for sent in [chunked, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n<>\n\n<>"] {
             assert_eq!(escaped(sent), sent);
         }
-        assert_eq!(escaped("PRI <\n\n<"), "PRI %3C\n\n<");
+        assert_eq!(escaped("PRI *<\n\n<"), "PRI *%3C\n\n<");
     }
 }

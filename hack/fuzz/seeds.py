@@ -54,6 +54,12 @@ SEEDS = {
     "protobuf": SAMPLES + [line.split(" ", 1)[1] for line in VECTORS],
     "patches": [f"{it}\n{PATCHES[n % 7]}\n{it}\n{PATCHED[n - 1]}" for n, it in enumerate(PATCHED)],
     "yaml": [THING, "a: &x {b: [0644, 1e3, ~, yes]}\n<<: *x\nc: |-\n  d\n? 1\n: - !!binary eA==\n"],
+    "cel": [
+        rule.strip(' ",')
+        for line in (APIS / "cel/src/tests/expressions.rs").read_text().splitlines()
+        for rule in line.split(" && ")
+        if "(" in rule and ";" not in rule
+    ],
     "patterns": [r"^(?i:a|\d{2,3})+[^[:alpha:]\pL-]\b\Q.\E(?P<n>\x{41})*?$" + "\na12"],
 }
 

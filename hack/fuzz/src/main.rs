@@ -5,6 +5,7 @@
 
 mod documents;
 mod patches;
+mod rules;
 mod text;
 mod urls;
 
@@ -32,6 +33,7 @@ static TARGET: LazyLock<fn(&[u8]) -> Option<()>> =
         "protobuf" => documents::protobuf,
         "yaml" => documents::yaml,
         "patches" => patches::run,
+        "cel" => rules::run,
         other => panic!("no target is named {other:?}"),
     });
 

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import re
+import resource
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,13 +12,19 @@ from http.client import HTTPException
 from pathlib import Path
 
 from benchmark import report
+from benchmark.report import Comparison
 from benchmark.rows import ROWS, Row
-from benchmark.trial import Trial
+from benchmark.scale import STUDIES, Figures
+from benchmark.trial import Sample, Trial
+from benchmark.wide import WIDE, Place
 from harness import servers, tools
-from harness.client import Failure
+from harness.client import Client, Failure
 
 Starter = Callable[[], AbstractContextManager[servers.Server]]
 
+PARTS = [*ROWS, "wide", *STUDIES]
+WIDE_SECONDS = 2
+WIDE_ROWS_PER_SERVER = 7
 DESCRIPTION = """Runs the same load on insula and on upstream Kubernetes, and prints both figures with their ratio.
 Every measurement gets a new durable server on loopback, alone on the machine, with its data under TMPDIR.
 The load is 1 KB objects of random text over TLS, from 64 connections. Figures are medians of the rounds."""
@@ -25,6 +33,10 @@ The load is 1 KB objects of random text over TLS, from 64 connections. Figures a
 def main() -> bool:
     options = _parse_options()
     tools.require("wrk", "install it, for example with: apt-get install wrk")
+    if "wide" in (options.parts or PARTS):
+        tools.require("h2load", "install it, for example with: apt-get install nghttp2-client")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     tools.use_kubernetes_tools()
     starters: dict[str, Starter] = {}
     if options.only != "reference":
@@ -32,29 +44,66 @@ def main() -> bool:
     if options.only != "insula":
         starters["reference"] = servers.reference
 
-    rows = [ROWS[name] for name in options.rows or ROWS]
-    results = [_measure(row, starters, options.rounds, options.seconds) for row in rows]
-    print(f"\n{len(os.sched_getaffinity(0))} cores, median of {options.rounds} x {options.seconds} s\n")
-    print(report.table([report.cells(row, **series) for row, series in zip(rows, results, strict=True)]))
-    return not any(series.failed for result in results for series in result.values())
+    chosen, seconds = options.parts or PARTS, options.seconds
+    rows = [_measure(row, starters, options.rounds, seconds) for name, row in ROWS.items() if name in chosen]
+    wide = _measure_widely(starters, options.like, min(seconds, WIDE_SECONDS)) if "wide" in chosen else []
+    print(f"\n{len(os.sched_getaffinity(0))} cores, median of {options.rounds} x {seconds} s")
+    for comparisons in filter(None, (rows, wide)):
+        print("", report.table(report.HEADINGS, [it.cells() for it in comparisons]), sep="\n", flush=True)
+    if options.chart:
+        options.chart.write_text(report.chart(rows))
+    studies = [study for name, study in STUDIES.items() if name in chosen and "insula" in starters]
+    if figures := [list(figure) for study in studies for figure in _study(study, starters["insula"], seconds)]:
+        print("", report.table(["scale", "insula"], figures), sep="\n")
+    return not any(series.failed for it in rows + wide for series in it.series.values())
 
 
-def _measure(row: Row, starters: dict[str, Starter], rounds: int, seconds: int) -> dict[str, report.Series]:
+def _sample(comparison: Comparison, name: str, take: Callable[[], Sample]) -> None:
+    series = comparison.series[name]
+    try:
+        series.samples.append(take())
+        progress = report.figure(series.samples[-1].value, comparison.unit)
+    except (Failure, OSError, HTTPException) as error:
+        series.failed, progress = True, f"FAILED: {error}"
+    print(f"{comparison.title}: {name} {progress}", file=sys.stderr)
+
+
+def _measure(row: Row, starters: dict[str, Starter], rounds: int, seconds: int) -> Comparison:
     """The servers take turns within each round, so that a noisy spell on the machine hits both."""
-    result = {"insula": report.Series(), "reference": report.Series()}
+
+    def take(start: Starter) -> Sample:
+        with start() as server:
+            return row.measure(Trial(server, seconds))
+
+    comparison = Comparison(row.title, row.unit)
     for _ in range(rounds):
         for name, start in starters.items():
-            series = result[name]
-            if series.failed or (name == "reference" and not row.has_reference):
-                continue
-            try:
-                with start() as server:
-                    series.samples.append(row.measure(Trial(server, seconds)))
-                progress = report.figure(series.samples[-1].value, row.unit)
-            except (Failure, OSError, HTTPException) as error:
-                series.failed, progress = True, f"FAILED: {error}"
-            print(f"{row.title}: {name} {progress}", file=sys.stderr)
-    return result
+            if not comparison.series[name].failed and (name == "insula" or row.has_reference):
+                _sample(comparison, name, partial(take, start))
+    return comparison
+
+
+def _measure_widely(starters: dict[str, Starter], like: str, seconds: int) -> list[Comparison]:
+    """One round. A server is replaced every few rows, before what they leave behind weighs on it."""
+
+    def take(client: Client, title: str) -> Sample:
+        return WIDE[title](Place.new(client, seconds))
+
+    comparisons = [Comparison(title, report.RATE) for title in WIDE if re.search(like, title)]
+    for first in range(0, len(comparisons), WIDE_ROWS_PER_SERVER):
+        for name, start in starters.items():
+            with start() as server:
+                client = server.client.sandbox()
+                for comparison in comparisons[first : first + WIDE_ROWS_PER_SERVER]:
+                    _sample(comparison, name, partial(take, client, comparison.title))
+    return comparisons
+
+
+def _study(study: Callable[[Trial], Figures], start: Starter, seconds: int) -> Figures:
+    with start() as server:
+        for figure in study(Trial(server, seconds)):
+            print(*figure, sep=": ", file=sys.stderr)
+            yield figure
 
 
 def _build_release() -> Path:
@@ -65,14 +114,16 @@ def _build_release() -> Path:
 
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=DESCRIPTION)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)} (default: all)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--like", default="", metavar="PATTERN", help="of the wide rows, only those that match")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG")
     parser.add_argument("--binary", type=Path, help="the insula to measure (default: build the release binary)")
     parser.add_argument("--seconds", type=int, default=10, help="the length of a timed load (default: 10)")
     parser.add_argument("--rounds", type=int, default=3, help="measurements per figure (default: 3)")
     parser.add_argument("--only", choices=["insula", "reference"], help="leave the other server out")
     options = parser.parse_args()
-    if unknown := [name for name in options.rows if name not in ROWS]:
-        parser.error(f"no row is named {unknown[0]}; choose from {', '.join(ROWS)}")
+    if unknown := [name for name in options.parts if name not in PARTS]:
+        parser.error(f"no part is named {unknown[0]}; choose from {', '.join(PARTS)}")
     if min(options.seconds, options.rounds) < 1:
         parser.error("--seconds and --rounds must be at least 1")
     return options

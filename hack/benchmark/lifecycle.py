@@ -3,11 +3,9 @@
 import time
 
 from benchmark.trial import CONFIG_MAPS, Sample, Trial, config_map
-from benchmark.wrk import key
-from harness.client import WORKSPACES, Failure, owned_by, workspace
+from harness.client import Failure, owned_by
 
 DEPENDENTS = 3000
-IDLE_WORKSPACES = 25_000
 SETTLE_SECONDS = 3
 
 
@@ -37,11 +35,3 @@ def start(trial: Trial) -> Sample:
 def memory_when_empty(trial: Trial) -> Sample:
     time.sleep(SETTLE_SECONDS)
     return Sample(trial.server.resident_bytes() / 1e6)
-
-
-def memory_per_workspace(trial: Trial) -> Sample:
-    trial.client.must("GET", WORKSPACES)
-    before = trial.server.resident_bytes()
-    trial.create_all(WORKSPACES, (workspace(f"w{key(number)}") for number in range(IDLE_WORKSPACES)))
-    time.sleep(SETTLE_SECONDS)
-    return Sample((trial.server.resident_bytes() - before) / IDLE_WORKSPACES / 1024)

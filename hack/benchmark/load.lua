@@ -5,8 +5,8 @@
 
 function init(args)
   local parts = {}
-  for part in assert(io.open(args[1], "rb")):read("*a"):gmatch("([^%z]*)%z") do
-    parts[#parts + 1] = part
+  for line in io.lines(args[1]) do
+    parts[#parts + 1] = line:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end)
   end
   local head, middle, tail, ending = unpack(parts)
   local keys, key_in_path, key_in_body = tonumber(args[2]), args[3] == "1", args[4] == "1"

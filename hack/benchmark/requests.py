@@ -2,7 +2,7 @@
 
 from benchmark.trial import CONFIG_MAPS, NAMESPACE, Sample, Trial, config_map, in_parallel
 from benchmark.wrk import KEY, PAYLOAD, Load, key, noise
-from harness.client import CRDS, PATCH_TYPES, WORKSPACES, Failure, widget_crd, workspace
+from harness.client import CRDS, PATCH_TYPES, Failure, widget_crd
 
 OBJECTS = 1000
 LISTED_OBJECTS = 2000
@@ -64,7 +64,3 @@ def create_custom_resource(trial: Trial) -> Sample:
     if (code := trial.client.send("POST", path, widget("invalid", 3)).code) != 422:
         raise Failure(f"an object that breaks the CEL rule got {code}")
     return trial.throughput(Load("POST", path, widget(f"o{KEY}", 1)))
-
-
-def create_workspaces(trial: Trial) -> Sample:
-    return trial.throughput(Load("POST", WORKSPACES, workspace(f"w{KEY}")))

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchmark import floods, lifecycle, requests, retention, watch
+from benchmark.report import RATE
 from benchmark.trial import Sample, Trial
-
-RATE = "/s"
 
 
 @dataclass(frozen=True)
@@ -15,11 +14,6 @@ class Row:
     unit: str
     measure: Callable[[Trial], Sample]
     has_reference: bool = True
-
-    def advantage(self, ours: float, theirs: float) -> float:
-        """How many times better our figure is: rates are better high, costs low."""
-        better, worse = (ours, theirs) if self.unit == RATE else (theirs, ours)
-        return better / worse if worse else float("inf")
 
 
 ROWS = {
@@ -46,11 +40,4 @@ ROWS = {
     ),
     "start": Row("start to ready", " ms", lifecycle.start),
     "memory": Row("memory, empty", " MB", lifecycle.memory_when_empty),
-    "workspaces": Row("create a workspace", RATE, requests.create_workspaces, has_reference=False),
-    "workspace-memory": Row(
-        f"memory per idle workspace, at {lifecycle.IDLE_WORKSPACES:,}",
-        " KiB",
-        lifecycle.memory_per_workspace,
-        has_reference=False,
-    ),
 }

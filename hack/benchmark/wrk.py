@@ -35,6 +35,13 @@ class Load:
     connections: int = 64
     headers: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def text(self) -> str:
+        """The body, with one character for each byte."""
+        if isinstance(self.body, bytes):
+            return self.body.decode("latin-1")
+        return "" if self.body is None else json.dumps(self.body, separators=(",", ":"))
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -85,11 +92,11 @@ def in_background(client: Client, load: Load) -> Iterator[None]:
 
 @contextmanager
 def _command(client: Client, load: Load, seconds: int, total: int = 0) -> Iterator[list[str]]:
-    body = "" if load.body is None else json.dumps(load.body, separators=(",", ":"))
+    body = load.text
     size = PAYLOAD_BYTES if PAYLOAD in body else 0
     with tempfile.TemporaryDirectory(prefix="wrk-") as folder:
         parts_file, noise_file = Path(folder, "parts"), Path(folder, "noise")
-        parts_file.write_bytes("".join(f"{part}\0" for part in _parts(client, load, body)).encode())
+        parts_file.write_text("".join(f"{part.encode('latin-1').hex()}\n" for part in _parts(client, load, body)))
         noise_file.write_text(noise(NOISE_BYTES if size else PAYLOAD_BYTES))
         options = ["--threads=1", f"--connections={load.connections}", f"--duration={seconds}s", "--timeout=60s"]
         arguments = parts_file, load.keys, int(KEY in client.prefix + load.path), int(KEY in body), size, noise_file, total

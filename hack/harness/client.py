@@ -93,7 +93,9 @@ class Client:
     def connect(self, timeout: float = 60) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self.host, context=self.tls, timeout=timeout)
 
-    def send(self, method: str, path: str, body: Any = None, headers: Headers | None = None) -> Reply:
+    def exchange(
+        self, method: str, path: str, body: Any, headers: Headers | None
+    ) -> tuple[http.client.HTTPResponse, bytes]:
         """Sends `body` as JSON unless it is bytes. A header given as "" is left out."""
         sent = self.headers
         if body is not None:
@@ -107,6 +109,10 @@ class Client:
         response = connection.getresponse()
         raw = response.read()
         self.local.idle = connection, time.monotonic()
+        return response, raw
+
+    def send(self, method: str, path: str, body: Any = None, headers: Headers | None = None) -> Reply:
+        response, raw = self.exchange(method, path, body, headers)
         try:
             parsed = json.loads(raw)
         except ValueError:

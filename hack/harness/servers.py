@@ -3,12 +3,13 @@
 import os
 import random
 import select
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class Server:
     """Every process of the control plane; the one that serves the API comes first."""
     start_seconds: float
     folder: Path
+    binary: Path
 
     def api_cpu_seconds(self) -> float:
         """User and system time of the process that serves the API."""
@@ -44,7 +46,20 @@ def insula(binary: Path) -> Iterator[Server]:
     """insula with its default settings, but for webhooks on loopback; the client addresses the workspace `root`."""
     if not os.access(binary, os.X_OK):
         raise Failure(f"{binary} is not an executable; build it with cargo first")
-    with tempfile.TemporaryDirectory(prefix="insula-") as folder, Path(folder, "log").open("w+") as log:
+    with tempfile.TemporaryDirectory(prefix="insula-") as folder, _start(binary, folder) as server:
+        yield server
+
+
+def restarted(server: Server) -> AbstractContextManager[Server]:
+    """Kills a running insula, and starts another on its data."""
+    os.kill(server.pids[0], signal.SIGKILL)
+    os.waitid(os.P_PID, server.pids[0], os.WEXITED | os.WNOWAIT)
+    return _start(server.binary, str(server.folder))
+
+
+@contextmanager
+def _start(binary: Path, folder: str) -> Iterator[Server]:
+    with Path(folder, "log").open("w+") as log:
         command = [str(binary), "start", "--data-dir", f"{folder}/data", "--listen", "127.0.0.1:0"]
         command += ["--webhook-allow", "127.0.0.1"]
         began = time.monotonic()
@@ -57,11 +72,11 @@ def insula(binary: Path) -> Iterator[Server]:
                 if not line.startswith("ready "):
                     raise Failure(f"insula did not become ready: {line}{_end_of(log.name)}")
                 kubeconfig = Path(line.rstrip("\n").split(" ", 2)[2])
-                yield Server(Client.from_kubeconfig(kubeconfig), [process.pid], elapsed, Path(folder))
+                yield Server(Client.from_kubeconfig(kubeconfig), [process.pid], elapsed, Path(folder), binary)
             finally:
                 stopped_early = process.poll()
                 process.kill()
-                if stopped_early is not None:
+                if stopped_early not in (None, -signal.SIGKILL):
                     raise Failure(f"insula exited with {stopped_early}: {_end_of(log.name)}")
 
 
@@ -75,7 +90,7 @@ def reference() -> Iterator[Server]:
             # The script starts etcd first, and the controllers as soon as the API is ready.
             elapsed = files[2].stat().st_mtime - files[1].stat().st_mtime
             client.await_found("/api/v1/namespaces/default/serviceaccounts/default")
-            yield Server(client, [int(file.read_text()) for file in files], elapsed, Path(folder))
+            yield Server(client, [int(file.read_text()) for file in files], elapsed, Path(folder), REFERENCE_CLUSTER)
         finally:
             output_of(REFERENCE_CLUSTER, "down", folder)
 

@@ -93,9 +93,10 @@ impl Review {
 
 impl Sink for Review {
     fn deliver(&self, changes: &[Arc<Change>]) {
-        let comings_and_goings =
-            changes.iter().filter(|it| it.before.is_some() != it.after.is_some());
-        comings_and_goings.for_each(|change| self.request(change.object().cluster()));
+        // Changes that are delivered together share their cluster.
+        if let Some(change) = changes.iter().find(|it| it.before.is_some() != it.after.is_some()) {
+            self.request(change.object().cluster());
+        }
     }
 }
 

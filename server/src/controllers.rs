@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use insula_access_controller::{Aggregation, TokenSecrets};
 use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
-use insula_controllers::{Client, Clients, Environment, MetadataEdit, Runtime, Served};
+use insula_controllers::{Client, Clients, Demand, Environment, MetadataEdit, Runtime, Served};
 use insula_crd_controller::Definitions;
 use insula_expiry::Expiry;
 use insula_gc::Collector;
@@ -30,8 +30,8 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .with(QuotaController::start)
         .with(move |workspace| Namespaces::start(workspace, root_ca.clone()))
         .with(Workspaces::start)
-        .with(Definitions::start)
-        .with(Expiry::start)
+        .on_demand(Demand::of([Resource::CRDS]), Definitions::start)
+        .on_demand(Demand::of([Resource::EVENTS, Resource::PODS]), Expiry::start)
         .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)
         .on_demand(Keeper::<Usher>::demand(), Keeper::<Usher>::start)
         .on_demand(Aggregation::demand(), Aggregation::start)

@@ -61,6 +61,16 @@ pub enum Syntax {
     Protobuf,
 }
 
+impl Syntax {
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Json | Self::IndentedJson => "application/json",
+            Self::Yaml => "application/yaml",
+            Self::Protobuf => protobuf::MEDIA_TYPE,
+        }
+    }
+}
+
 /// How objects are presented. The text is the `apiVersion` of the presentation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {

@@ -10,60 +10,12 @@ use insula_apis::deletion::Deletion;
 use insula_apis::{ApiError, Reason};
 
 use super::accept::Syntax;
+use super::pieces::Pieces;
 use super::render::Renderer;
 use super::{Exchange, header_text, reply};
 use crate::verbs::{Attempt, Call, Filter, Listing, Verb, WriteOptions};
 
-/// A reply holds about this much memory, however long its list. Shorter lists are not compressed.
-const PIECE_BYTES: usize = 128 << 10;
 const DELETES_AT_ONCE: usize = 256;
-
-/// A list's JSON, a piece at a time.
-struct Pieces {
-    listing: Listing,
-    renderer: Renderer,
-    progress: Progress,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
-    Unopened,
-    Opened,
-    HasItems,
-    Closed,
-}
-
-impl Iterator for Pieces {
-    type Item = Vec<u8>;
-
-    fn next(&mut self) -> Option<Vec<u8>> {
-        let mut out = match self.progress {
-            Progress::Closed => return None,
-            Progress::Unopened => {
-                let mut out = Vec::with_capacity(4096);
-                self.renderer.open_list(&mut out);
-                self.progress = Progress::Opened;
-                out
-            }
-            Progress::Opened | Progress::HasItems => {
-                Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 8)
-            }
-        };
-        let is_complete = self.listing.advance(|object| {
-            if std::mem::replace(&mut self.progress, Progress::HasItems) == Progress::HasItems {
-                out.push(b',');
-            }
-            self.renderer.item(object, &mut out);
-            if out.len() < PIECE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        if is_complete {
-            self.renderer.close_page(self.listing.metadata(), &mut out);
-            out.push(b'\n');
-            self.progress = Progress::Closed;
-        }
-        Some(out)
-    }
-}
 
 impl Exchange<'_> {
     async fn listing(&self, filter: Filter) -> Result<Listing, ApiError> {
@@ -75,19 +27,22 @@ impl Exchange<'_> {
 
     pub(super) async fn list(&self, filter: Filter) -> Result<Response, ApiError> {
         let (syntax, renderer) = self.renderer(&filter.endpoint, true)?;
-        Ok(self.send(self.listing(filter).await?, renderer, syntax))
+        Ok(self.send(self.listing(filter).await?, renderer, syntax).await)
     }
 
-    fn send(&self, listing: Listing, renderer: Renderer, syntax: Syntax) -> Response {
-        let mut pieces = Pieces { listing, renderer, progress: Progress::Unopened };
-        let mut first = pieces.next().unwrap_or_default();
-        if pieces.progress == Progress::Closed || syntax != Syntax::Json {
-            pieces.for_each(|piece| first.extend(piece));
-            return reply::json(StatusCode::OK, first.into(), syntax);
+    /// Only a list of one piece is indented, and only a longer one compressed.
+    async fn send(&self, listing: Listing, renderer: Renderer, syntax: Syntax) -> Response {
+        let mut pieces = Pieces::new(listing, renderer, syntax).await;
+        let first = pieces.next().unwrap_or_default();
+        match (pieces.is_closed(), syntax) {
+            (true, Syntax::IndentedJson) => reply::json(StatusCode::OK, first.into(), syntax),
+            (true, _) => reply::respond(StatusCode::OK, syntax.media_type(), first),
+            (false, _) => {
+                let encodings = header_text(self.head, header::ACCEPT_ENCODING).unwrap_or_default();
+                let gzip = encodings.split(',').any(|encoding| encoding.trim() == "gzip");
+                reply::pieces(std::iter::once(first).chain(pieces), syntax, gzip)
+            }
         }
-        let encodings = header_text(self.head, header::ACCEPT_ENCODING).unwrap_or_default();
-        let gzip = encodings.split(',').any(|encoding| encoding.trim() == "gzip");
-        reply::pieces(std::iter::once(first).chain(pieces), gzip)
     }
 
     /// Replies with the objects as they were.
@@ -121,6 +76,6 @@ impl Exchange<'_> {
             self.notes.absorb(notes);
             outcome.err().filter(|error| !error.is(Reason::NotFound)).map_or(Ok(()), Err)?;
         }
-        Ok(self.send(listing, renderer, syntax))
+        Ok(self.send(listing, renderer, syntax).await)
     }
 }

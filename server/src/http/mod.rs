@@ -14,6 +14,7 @@ mod lease;
 mod list;
 mod listener;
 mod path;
+mod pieces;
 mod query;
 mod render;
 mod reply;

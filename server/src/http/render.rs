@@ -1,8 +1,12 @@
 //! Writes stored objects in the form that a client asked for, mostly by copying their bytes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use axum::http::StatusCode;
+use axum::response::Response;
 use bytes::Bytes;
+use insula_apis::codec::protobuf;
 use insula_apis::json::Json;
 use insula_apis::time::Clock;
 use insula_apis::{ApiError, Kind};
@@ -10,7 +14,8 @@ use insula_storage::{Object, Revision};
 use serde::Serialize;
 use serde_json::json;
 
-use super::accept::Form;
+use super::accept::{Form, Syntax};
+use super::reply;
 use crate::catalog::Endpoint;
 
 /// What a table's rows carry beside their cells.
@@ -64,7 +69,7 @@ impl Renderer {
         Ok(Self { endpoint, form, row_object, clock, has_named_columns: false })
     }
 
-    pub fn single(&mut self, object: Arc<Object>) -> Bytes {
+    fn single(&mut self, object: Arc<Object>) -> Bytes {
         let is_as_stored = self.form == Form::Whole
             && !self.endpoint.may_convert(&object)
             && self.endpoint.has_type_of(&object);
@@ -84,7 +89,7 @@ impl Renderer {
             Form::Table(_) => {
                 self.open_list(out);
                 self.item(object, out);
-                close_list(&json!({"resourceVersion": object.revision().to_string()}), out);
+                Self::close_list(&json!({"resourceVersion": object.revision().to_string()}), out);
             }
         }
     }
@@ -95,47 +100,86 @@ impl Renderer {
         if ends_initial_events {
             metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
         }
-        let kind = &self.endpoint.kind;
-        let (api_version, name) = match self.form {
-            Form::Whole => (kind.api_version.as_str(), kind.name.as_str()),
-            Form::Metadata(api_version) => (api_version, "PartialObjectMetadata"),
-            Form::Table(api_version) => {
-                self.open_list(out);
-                if ends_initial_events {
-                    let object = json!({"apiVersion": api_version, "kind": "PartialObjectMetadata", "metadata": metadata});
-                    push_json(out, &json!({"cells": [], "object": object}));
-                }
-                return close_list(&json!({"resourceVersion": revision.to_string()}), out);
-            }
-        };
-        push_json(out, &json!({"apiVersion": api_version, "kind": name, "metadata": metadata}));
+        let (api_version, kind) = self.object_type();
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+        if !matches!(self.form, Form::Table(_)) {
+            return push_json(out, &object);
+        }
+        self.open_list(out);
+        if ends_initial_events {
+            push_json(out, &json!({"cells": [], "object": object}));
+        }
+        Self::close_list(&json!({"resourceVersion": revision.to_string()}), out);
+    }
+
+    pub fn list_type(&self) -> (&str, &str) {
+        match self.form {
+            Form::Whole => (&self.endpoint.kind.api_version, &self.endpoint.kind.list_name),
+            Form::Metadata(api_version) => (api_version, "PartialObjectMetadataList"),
+            Form::Table(api_version) => (api_version, "Table"),
+        }
     }
 
     /// Everything before a list's first item.
     pub fn open_list(&mut self, out: &mut Vec<u8>) {
-        let kind = &self.endpoint.kind;
-        match self.form {
-            Form::Whole => open_typed(out, &kind.api_version, &kind.list_name),
-            Form::Metadata(api_version) => {
-                open_typed(out, api_version, "PartialObjectMetadataList")
-            }
-            Form::Table(api_version) => {
-                open_typed(out, api_version, "Table");
-                out.extend_from_slice(br#""columnDefinitions":"#);
-                let is_first = !std::mem::replace(&mut self.has_named_columns, true);
-                push_json(out, &is_first.then(|| kind.rules.columns()));
-                return out.extend_from_slice(br#","rows":["#);
-            }
+        let (api_version, kind) = self.list_type();
+        open_typed(out, api_version, kind);
+        if !matches!(self.form, Form::Table(_)) {
+            return out.extend_from_slice(br#""items":["#);
         }
-        out.extend_from_slice(br#""items":["#);
+        out.extend_from_slice(br#""columnDefinitions":"#);
+        let is_first = !std::mem::replace(&mut self.has_named_columns, true);
+        push_json(out, &is_first.then(|| self.endpoint.kind.rules.columns()));
+        out.extend_from_slice(br#","rows":["#);
     }
 
-    /// Everything after a list's last item.
-    pub fn close_page(&self, mut metadata: serde_json::Value, out: &mut Vec<u8>) {
+    pub fn page_metadata(&self, mut metadata: serde_json::Value) -> serde_json::Value {
         if self.form == Form::Whole && self.endpoint.kind.conduct.custom {
             metadata.set_default("continue", "");
         }
-        close_list(&metadata, out);
+        metadata
+    }
+
+    /// The metadata comes last, because only then is it known whether there is another page.
+    pub fn close_list(metadata: &serde_json::Value, out: &mut Vec<u8>) {
+        out.extend_from_slice(br#"],"metadata":"#);
+        push_json(out, metadata);
+        out.push(b'}');
+    }
+
+    /// An object as protobuf, without an envelope. It is encoded once, for the few clients that ask.
+    pub fn message<'a>(&self, object: &'a Object) -> Cow<'a, [u8]> {
+        struct Encoded(u128, Box<[u8]>);
+        let (api_version, kind) = self.object_type();
+        let encode = || {
+            protobuf::message(api_version, kind, &self.endpoint.value(object)).unwrap_or_default()
+        };
+        let fingerprint = self.endpoint.fingerprint;
+        match (self.form == Form::Whole)
+            .then(|| object.memo(|_| Encoded(fingerprint, encode().into())))
+        {
+            Some(Encoded(known, message)) if *known == fingerprint => Cow::Borrowed(message),
+            _ => Cow::Owned(encode()),
+        }
+    }
+
+    fn object_type(&self) -> (&str, &str) {
+        match self.form {
+            Form::Whole => (&self.endpoint.kind.api_version, &self.endpoint.kind.name),
+            Form::Metadata(api_version) | Form::Table(api_version) => {
+                (api_version, "PartialObjectMetadata")
+            }
+        }
+    }
+
+    /// One object on its own, as a get shows it.
+    pub fn reply(&mut self, code: StatusCode, object: Arc<Object>, syntax: Syntax) -> Response {
+        if syntax != Syntax::Protobuf {
+            return reply::json(code, self.single(object), syntax);
+        }
+        let ((api_version, kind), message) = (self.object_type(), self.message(&object));
+        let body = [&protobuf::envelope(api_version, kind, message.len()), &*message].concat();
+        reply::respond(code, syntax.media_type(), body)
     }
 
     /// The same presentation, of another kind.
@@ -186,12 +230,5 @@ impl Renderer {
 fn metadata(object: &Object, api_version: &str, out: &mut Vec<u8>) {
     open_typed(out, api_version, "PartialObjectMetadata");
     out.extend_from_slice(object.metadata_member());
-    out.push(b'}');
-}
-
-/// The metadata comes last, because only then is it known whether there is another page.
-fn close_list(metadata: &serde_json::Value, out: &mut Vec<u8>) {
-    out.extend_from_slice(br#"],"metadata":"#);
-    push_json(out, metadata);
     out.push(b'}');
 }

@@ -31,7 +31,7 @@ pub fn json(code: StatusCode, json: Bytes, syntax: Syntax) -> Response {
     match syntax {
         Syntax::Json => respond(code, JSON, json),
         Syntax::IndentedJson => respond(code, JSON, format!("{:#}\n", parsed())),
-        Syntax::Yaml => respond(code, "application/yaml", yaml::print(&parsed())),
+        Syntax::Yaml => respond(code, syntax.media_type(), yaml::print(&parsed())),
         Syntax::Protobuf => match protobuf::print(&parsed()) {
             Some(message) => respond(code, protobuf::MEDIA_TYPE, message),
             None => respond(code, JSON, json),
@@ -56,15 +56,20 @@ pub fn failure_in(syntax: Syntax, error: &ApiError) -> Response {
     response
 }
 
-/// Sends JSON that is made a piece at a time, as the client takes it.
-pub fn pieces(pieces: impl Iterator<Item = Vec<u8>> + Send + 'static, gzip: bool) -> Response {
+/// Sends what is made a piece at a time, as the client takes it.
+pub fn pieces(
+    pieces: impl Iterator<Item = Vec<u8>> + Send + 'static,
+    syntax: Syntax,
+    gzip: bool,
+) -> Response {
     let pieces: Box<dyn Iterator<Item = Vec<u8>> + Send> =
         if gzip { Box::new(compress(pieces)) } else { Box::new(pieces) };
     let stream = futures_util::stream::iter(pieces).then(|piece| async {
-        tokio::task::consume_budget().await;
+        // A client that keeps up would otherwise have a worker to itself until the end.
+        tokio::task::yield_now().await;
         Ok::<_, Infallible>(piece)
     });
-    let mut response = respond(StatusCode::OK, JSON, Body::from_stream(stream));
+    let mut response = respond(StatusCode::OK, syntax.media_type(), Body::from_stream(stream));
     if gzip {
         response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         response.headers_mut().insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));

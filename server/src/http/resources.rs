@@ -291,11 +291,7 @@ async fn present(
     if call.subresource == "scale" {
         call.endpoint.require_replicas(&object)?;
         let scale = Arc::new(object.reshaped(&call.endpoint.scale(&object)?));
-        return Ok(reply::json(
-            code,
-            renderer.of(scale_kind(&call.endpoint.kind)).single(scale),
-            syntax,
-        ));
+        return Ok(renderer.of(scale_kind(&call.endpoint.kind)).reply(code, scale, syntax));
     }
     // The dry run of a create gives its object no version.
     if object.revision() == Revision(0) {
@@ -304,7 +300,7 @@ async fn present(
         return Ok(reply::value(code, &value, syntax));
     }
     let name = call.name.is_empty().then(|| CreatedName(object.key().name.clone()));
-    let mut response = reply::json(code, renderer.single(object), syntax);
+    let mut response = renderer.reply(code, object, syntax);
     if let Some(name) = name {
         response.extensions_mut().insert(name);
     }

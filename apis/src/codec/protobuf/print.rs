@@ -13,27 +13,39 @@ use crate::time;
 /// An object in its envelope. `None` if its kind has no protobuf form.
 pub fn print(object: &Value) -> Option<Vec<u8>> {
     let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
-    let metadata_only = |object: &Value, out: &mut Vec<u8>| {
-        value(1, &schema::object_meta(), &object["metadata"], out);
-    };
-    let mut body = Vec::new();
+    let message = message(api_version, kind, object)?;
+    Some([envelope(api_version, kind, message.len()), message].concat())
+}
+
+/// An object without an envelope, as it is in a list.
+pub fn message(api_version: &str, kind: &str, object: &Value) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
     match kind {
-        "PartialObjectMetadata" => metadata_only(object, &mut body),
-        "PartialObjectMetadataList" => {
-            value(1, &schema::list_meta(), &object["metadata"], &mut body);
-            for item in object["items"].items() {
-                nested(2, &mut body, |out| metadata_only(item, out));
-            }
-        }
-        _ => fields(&schema::builtin(api_version, kind)?.fields, object, &mut body),
+        "PartialObjectMetadata" => value(1, &schema::object_meta(), &object["metadata"], &mut out),
+        _ => fields(&schema::builtin(api_version, kind)?.fields, object, &mut out),
     }
+    Some(out)
+}
+
+/// What comes before a message of this length.
+pub fn envelope(api_version: &str, kind: &str, length: usize) -> Vec<u8> {
     let mut out = MAGIC.to_vec();
     nested(1, &mut out, |out| {
         delimited(1, api_version.as_bytes(), out);
         delimited(2, kind.as_bytes(), out);
     });
-    delimited(2, &body, &mut out);
-    Some(out)
+    encode_key(2, WireType::LengthDelimited, &mut out);
+    encode_varint(length as u64, &mut out);
+    out
+}
+
+/// A list's message is this, and then each [`list_item`].
+pub fn list_metadata(metadata: &Value, out: &mut Vec<u8>) {
+    value(1, &schema::list_meta(), metadata, out);
+}
+
+pub fn list_item(message: &[u8], out: &mut Vec<u8>) {
+    delimited(2, message, out);
 }
 
 /// A watch event, after its length.

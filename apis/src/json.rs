@@ -32,17 +32,28 @@ pub trait Json {
     fn entries(&self) -> impl Iterator<Item = (&str, &Value)>;
 }
 
+/// Paths are short, and `str::split` is made for long texts.
+fn names(path: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(path);
+    std::iter::from_fn(move || {
+        let path = rest?;
+        let dot = path.bytes().position(|byte| byte == b'.');
+        rest = dot.map(|dot| &path[dot + 1..]);
+        Some(&path[..dot.unwrap_or(path.len())])
+    })
+}
+
 impl Json for Value {
     fn at(&self, path: &str) -> &Value {
-        path.split('.').try_fold(self, |value, name| value.get(name)).unwrap_or(&NULL)
+        names(path).try_fold(self, |value, name| value.get(name)).unwrap_or(&NULL)
     }
 
     fn at_mut(&mut self, path: &str) -> Option<&mut Value> {
-        path.split('.').try_fold(self, |value, name| value.get_mut(name))
+        names(path).try_fold(self, |value, name| value.get_mut(name))
     }
 
     fn slot(&mut self, path: &str) -> &mut Value {
-        path.split('.').fold(self, |value, name| {
+        names(path).fold(self, |value, name| {
             let fields = value.make_object();
             // `entry` would allocate the key even when it is already there.
             if !fields.contains_key(name) {

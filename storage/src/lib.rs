@@ -16,6 +16,7 @@ mod key;
 mod memo;
 mod metadata;
 mod object;
+mod print;
 mod queue;
 mod snapshot;
 mod store;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::memo::Memo;
-use crate::{Key, Metadata, Revision};
+use crate::{Key, Metadata, Revision, print};
 
 const METADATA_KEY: &str = r#""metadata":"#;
 const VERSION_KEY: &str = r#"{"resourceVersion":""#;
@@ -45,16 +45,10 @@ pub(crate) struct Layout {
     pub metadata_end: u32,
 }
 
-fn push_json(json: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
-    serde_json::to_writer(json, value).expect("JSON values serialise");
-}
-
 fn push_other_fields(json: &mut Vec<u8>, object: &Value, except: &[&str]) {
     for (name, value) in object.entries().filter(|(name, _)| !except.contains(name)) {
         json.push(b',');
-        push_json(json, name);
-        json.push(b':');
-        push_json(json, value);
+        print::member(json, name, value);
     }
     json.push(b'}');
 }
@@ -65,9 +59,9 @@ impl Object {
         let meta = &value["metadata"];
         let mut json = Vec::with_capacity(2048);
         json.extend_from_slice(br#"{"apiVersion":"#);
-        push_json(&mut json, value["apiVersion"].text());
+        print::text(&mut json, value["apiVersion"].text());
         json.extend_from_slice(br#","kind":"#);
-        push_json(&mut json, value["kind"].text());
+        print::text(&mut json, value["kind"].text());
         json.push(b',');
         let body = json.len() as u32;
         json.extend_from_slice(METADATA_KEY.as_bytes());

@@ -45,8 +45,10 @@ fn files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 
 /// The log's entries, uncompressed.
 fn entries(folder: &TempDir) -> Vec<Vec<u8>> {
-    let log = sled(folder.path()).unwrap();
-    log.stored_entries().unwrap().map(|number| log.read(number).unwrap().records).collect()
+    let log = sled(folder.path()).unwrap().log;
+    let entry = |start| log.filled().contains(&start).then(|| log.entry_from(start).unwrap());
+    let all = std::iter::successors(entry(log.filled().start), |last| entry(last.slots.end));
+    all.map(|entry| entry.records).collect()
 }
 
 fn position(bytes: &[u8], text: &str) -> Option<usize> {
@@ -154,7 +156,7 @@ async fn a_secret_that_was_altered_or_moved_is_an_error_naming_the_store() {
 
     for records in flipped.into_iter().chain([forged]) {
         let mut log = sled(folder.path()).unwrap();
-        log.write(Revision(1), &[records], sled::Batch::default()).unwrap();
+        log.write(Revision(1), &[records], log.log.filled().start).unwrap();
         let error = log.load().err().unwrap().to_string();
         let store = folder.path().join("store/db");
         assert!(

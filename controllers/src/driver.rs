@@ -1,6 +1,6 @@
 //! The loop that gives a controller its turns.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, join_all};
 use insula_apis::Reason;
 
 use crate::instance::{Drive, Instance};
+use crate::pace::Pace;
 use crate::queue::backoff;
 use crate::{Controller, Next, Queue, Workspace};
 
@@ -33,9 +34,15 @@ enum Turn {
 impl<C: Controller> Drive for Driver<C> {
     fn drive(mut self: Box<Self>, instance: Arc<Instance>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let mut queue = Queue::new();
+            let (mut queue, pace, mut is_slow) = (Queue::new(), Pace::new(), false);
             loop {
-                match Box::pin(self.turn(&instance, &mut queue)).await {
+                let shared = &instance.shared;
+                let worker =
+                    if is_slow { &shared.slow_workers } else { &shared.workers }.acquire().await;
+                let turn =
+                    pace.run(&mut is_slow, Box::pin(self.turn(&instance, &mut queue, &pace))).await;
+                drop(worker);
+                match turn {
                     Turn::WorkspaceGone => return,
                     Turn::Panicked => {
                         tokio::time::sleep(backoff(self.panics)).await;
@@ -78,9 +85,16 @@ impl<C: Controller> Driver<C> {
         Self { factory, controller: None, panics: 0 }
     }
 
-    async fn turn(&mut self, instance: &Arc<Instance>, queue: &mut Queue<C::Key>) -> Turn {
-        let _worker = instance.shared.workers.acquire().await;
-        let workspace = match catch_unwind(AssertUnwindSafe(|| self.observe(instance, queue))) {
+    async fn turn(
+        &mut self,
+        instance: &Arc<Instance>,
+        queue: &mut Queue<C::Key>,
+        pace: &Pace,
+    ) -> Turn {
+        let workspace = match AssertUnwindSafe(self.observe(instance, queue, pace))
+            .catch_unwind()
+            .await
+        {
             Ok(Some(workspace)) => workspace,
             Ok(None) => return Turn::WorkspaceGone,
             Err(_) => {
@@ -95,15 +109,17 @@ impl<C: Controller> Driver<C> {
         let Some(controller) = self.controller.as_ref().filter(|_| !keys.is_empty()) else {
             return Turn::Observed;
         };
-        let nexts = join_all(keys.iter().map(|key| reconcile(controller, key, &workspace))).await;
+        let nexts =
+            join_all(keys.iter().map(|key| reconcile(controller, key, &workspace, pace))).await;
         keys.into_iter().zip(nexts).for_each(|(key, next)| queue.schedule(key, next));
         Turn::Reconciled
     }
 
-    fn observe(
+    async fn observe(
         &mut self,
         instance: &Arc<Instance>,
         queue: &mut Queue<C::Key>,
+        pace: &Pace,
     ) -> Option<Workspace> {
         let workspace = || {
             let state = instance.shared.environment.store.snapshot();
@@ -116,12 +132,21 @@ impl<C: Controller> Driver<C> {
         // The view is taken second, so that it includes every event.
         let events = instance.take_events(EVENTS_PER_TURN);
         let workspace = workspace()?;
-        events.iter().for_each(|event| controller.observe(event, &workspace, queue));
+        for event in &events {
+            pace.pause_if_due().await;
+            controller.observe(event, &workspace, queue);
+        }
         Some(workspace)
     }
 }
 
-async fn reconcile<C: Controller>(controller: &C, key: &C::Key, workspace: &Workspace) -> Next {
+async fn reconcile<C: Controller>(
+    controller: &C,
+    key: &C::Key,
+    workspace: &Workspace,
+    pace: &Pace,
+) -> Next {
+    pace.pause_if_due().await;
     let attempt = AssertUnwindSafe(async { controller.reconcile(key, workspace).await });
     let (controller, cluster) = (C::NAME, workspace.id());
     match attempt.catch_unwind().await {

@@ -13,6 +13,7 @@ mod demand;
 mod driver;
 mod informer;
 mod instance;
+mod pace;
 mod queue;
 mod runtime;
 pub mod sweep;

@@ -20,6 +20,8 @@ use crate::{Clients, Controller, Demand, Workspace};
 
 /// How many turns run at once. Others wait in line, so workspaces take turns.
 const WORKERS: usize = 128;
+/// The same for controllers whose steps are long, each of which takes a thread.
+const SLOW_WORKERS: usize = 4;
 
 pub struct Environment {
     pub store: Arc<Store>,
@@ -31,6 +33,7 @@ pub struct Environment {
 pub(crate) struct Shared {
     pub environment: Environment,
     pub workers: Semaphore,
+    pub slow_workers: Semaphore,
     pub review: Review,
     tasks: TaskTracker,
     /// Tasks are also spawned from the committer's thread.
@@ -140,7 +143,14 @@ impl RuntimeBuilder {
         let state = environment.store.snapshot();
         let (workers, tasks, handle) =
             (Semaphore::new(WORKERS), TaskTracker::new(), Handle::current());
-        let shared = Arc::new(Shared { environment, workers, review, tasks, handle });
+        let shared = Arc::new(Shared {
+            environment,
+            workers,
+            slow_workers: Semaphore::new(SLOW_WORKERS),
+            review,
+            tasks,
+            handle,
+        });
         let running = Mutex::new(Some(Running::default()));
         let fleet = Arc::new(Fleet { shared, controllers: self, running });
 

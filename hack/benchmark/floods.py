@@ -22,7 +22,10 @@ def _quiet_tenant(trial: Trial) -> Callable[[Callable[[], bool]], Sample]:
         seconds: list[float] = []
         while goes_on() or len(seconds) < 2:
             name = wrk.key(len(seconds))
-            for request in ("POST", CONFIG_MAPS, config_map(name, wrk.noise())), ("GET", f"{CONFIG_MAPS}/o{name}", None):
+            for request in (
+                ("POST", CONFIG_MAPS, config_map(name, wrk.noise())),
+                ("GET", f"{CONFIG_MAPS}/o{name}", None),
+            ):
                 began = time.monotonic()
                 client.must(*request)
                 seconds.append(time.monotonic() - began)
@@ -54,7 +57,12 @@ def rules(trial: Trial) -> Sample:
     numbers["x-kubernetes-validations"] = [{"rule": f"self.all(a, self.all(b, a + b >= -{n}))"} for n in range(10)]
     trial.client.must("POST", CRDS, widget_crd("example.com", {"type": "object", "properties": {"spec": numbers}}))
     path = f"/apis/example.com/v1/namespaces/{NAMESPACE}/widgets"
-    widget = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"generateName": "w"}, "spec": [*range(300)]}
+    widget = {
+        "apiVersion": "example.com/v1",
+        "kind": "Widget",
+        "metadata": {"generateName": "w"},
+        "spec": [*range(300)],
+    }
     trial.client.must("POST", path, widget)
     return _beside(trial, Load("POST", path, widget))
 

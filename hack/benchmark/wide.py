@@ -42,7 +42,12 @@ def deployment(key: str = KEY, note: str = "none") -> dict[str, Any]:
     labels = {"app": "web", "shard": key[-1].replace("@", "0")}
     template = {"metadata": {"labels": {"app": "web"}}, "spec": pod_spec(note)}
     spec = {"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": f"o{key}", "labels": labels}, "spec": spec}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": f"o{key}", "labels": labels},
+        "spec": spec,
+    }
 
 
 def large_definition(client: Client, group: str) -> dict[str, Any]:
@@ -55,7 +60,7 @@ def large_definition(client: Client, group: str) -> dict[str, Any]:
             return {"type": "object"} if name.endswith("ObjectMeta") else inline(schemas[name])
         if "oneOf" in schema:
             return {"x-kubernetes-int-or-string": True}
-        kept = {key: schema[key] for key in ("type", "description", "format", "required", "enum") if key in schema}
+        kept = {key: it for key, it in schema.items() if key in {"type", "description", "format", "required", "enum"}}
         kept |= {key: inline(schema[key]) for key in ("items", "additionalProperties") if key in schema}
         fields = {name: inline(field) for name, field in schema.get("properties", {}).items()}
         return kept | ({"properties": fields} if fields else {})
@@ -189,13 +194,17 @@ WIDE: dict[str, Measure] = {
     "get a Deployment, YAML": _each("GET", headers={"Accept": "application/yaml"}),
     "get a Deployment, Table": _each("GET", headers={"Accept": TABLE}),
     "update a Deployment": _each("PUT", "", deployment(note=PAYLOAD)),
-    "apply a Deployment": _each("PATCH", "?fieldManager=bench", deployment(note=PAYLOAD), content_type=PATCH_TYPES["apply"]),
+    "apply a Deployment": _each(
+        "PATCH", "?fieldManager=bench", deployment(note=PAYLOAD), content_type=PATCH_TYPES["apply"]
+    ),
     "strategic patch": _each("PATCH", "", NEW_ARGS, content_type=PATCH_TYPES["strategic"]),
     "JSON patch": _each("PATCH", "", SET_ARGS, content_type=PATCH_TYPES["json"]),
     "merge patch": _each("PATCH", "", _noted(PAYLOAD), content_type=PATCH_TYPES["merge"]),
     "patch status": _each("PATCH", "/status", NEW_STATUS, content_type=PATCH_TYPES["merge"]),
     "get scale": _each("GET", "/scale"),
-    "patch scale, dry run": _each("PATCH", "/scale?dryRun=All", {"spec": {"replicas": 3}}, content_type=PATCH_TYPES["merge"]),
+    "patch scale, dry run": _each(
+        "PATCH", "/scale?dryRun=All", {"spec": {"replicas": 3}}, content_type=PATCH_TYPES["merge"]
+    ),
     "delete, dry run": _each("DELETE", "?dryRun=All"),
     f"list {STORED} Deployments": _list(),
     "list, gzip": _list(Accept_Encoding="gzip"),
@@ -208,7 +217,9 @@ WIDE: dict[str, Measure] = {
     "create a large CRD, dry run": _create_definition,
     "create an object of a large CRD": _create_large_custom,
     "request a token": _create("serviceaccounts/default/token", {"spec": {}}),
-    "review access": lambda it: it.as_editor().run("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", QUESTION),
+    "review access": lambda it: it.as_editor().run(
+        "POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", QUESTION
+    ),
     "aggregated discovery": lambda it: it.run("GET", "/apis", headers={"Accept": DISCOVERY}),
     "OpenAPI v3 of a group": lambda it: it.run("GET", "/openapi/v3/apis/apps/v1", connections=4),
     "create a Namespace": lambda it: it.run("POST", NAMESPACES, {"metadata": {"generateName": "n"}}),

@@ -81,7 +81,10 @@ def create(client: Client, load: Load, total: int) -> float:
 @contextmanager
 def in_background(client: Client, load: Load) -> Iterator[None]:
     """Keeps up the load, whether or not it is refused, for at most five minutes."""
-    with _command(client, load, seconds=300) as command, subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with (
+        _command(client, load, seconds=300) as command,
+        subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
+    ):
         try:
             yield
             if process.poll() is not None:
@@ -99,7 +102,15 @@ def _command(client: Client, load: Load, seconds: int, total: int = 0) -> Iterat
         parts_file.write_text("".join(f"{part.encode('latin-1').hex()}\n" for part in _parts(client, load, body)))
         noise_file.write_text(noise(NOISE_BYTES if size else PAYLOAD_BYTES))
         options = ["--threads=1", f"--connections={load.connections}", f"--duration={seconds}s", "--timeout=60s"]
-        arguments = parts_file, load.keys, int(KEY in client.prefix + load.path), int(KEY in body), size, noise_file, total
+        arguments = (
+            parts_file,
+            load.keys,
+            int(KEY in client.prefix + load.path),
+            int(KEY in body),
+            size,
+            noise_file,
+            total,
+        )
         yield ["wrk", *options, "-s", str(SCRIPT), f"https://{client.host}", "--", *map(str, arguments)]
 
 

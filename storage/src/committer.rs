@@ -18,14 +18,8 @@ pub(crate) struct Committer {
 
 impl Committer {
     pub fn run(mut self) {
-        let linger =
-            Duration::from_micros(std::env::var("LINGER").map_or(0, |it| it.parse().unwrap()));
         while let Some(batch) = self.shared.queue.take(IDLE_CHECK) {
-            let size = batch.len();
             self.commit(batch);
-            if (4..64).contains(&size) && !linger.is_zero() {
-                std::thread::sleep(linger);
-            }
             self.shared.history.lock().trim(self.shared.clock.now());
         }
     }

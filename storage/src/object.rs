@@ -1,4 +1,5 @@
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::memo::Memo;
 use crate::{Key, Metadata, Revision, print};
@@ -205,6 +207,18 @@ impl Object {
 
     pub fn value(&self) -> Value {
         serde_json::from_slice(&self.json).expect("stored objects are JSON of bounded depth")
+    }
+
+    pub fn value_without_managed_fields(&self) -> Value {
+        let read = || {
+            let metadata = &self.metadata_member()[METADATA_KEY.len()..];
+            let members: BTreeMap<&str, &RawValue> = serde_json::from_slice(metadata).ok()?;
+            let owners = members.get("managedFields")?.get();
+            let start = self.json.element_offset(&owners.as_bytes()[0])?;
+            let json = [&self.json[..start], b"null", &self.json[start + owners.len()..]].concat();
+            serde_json::from_slice(&json).ok()
+        };
+        read().unwrap_or_else(|| self.value())
     }
 
     /// Derives a `T` from this object once, and keeps it for as long as the object lives.

@@ -139,14 +139,13 @@ impl Seat {
         };
         self.signal.has_work.swap(false, AcqRel);
         let waker = Waker::from(self.signal.clone());
-        let work = || work(&mut Context::from_waker(&waker));
+        let work = || flow.tenant.measure(start, || work(&mut Context::from_waker(&waker)));
         let outcome = match thread {
             Some(_) if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread => {
                 tokio::task::block_in_place(work)
             }
             _ => work(),
         };
-        flow.tenant.record(start);
         if outcome.is_ready() {
             self.signal.has_work.store(true, Release);
         }

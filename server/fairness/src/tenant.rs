@@ -5,15 +5,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Semaphore;
 
 /// A tenant waits its turn if one step of all its requests would take longer than this.
-const CROWDED: Duration = Duration::from_millis(4);
+const CROWDED: Duration = Duration::from_millis(8);
 /// A watch is no request, so its steps count only if they are at least this long on average.
 const SLOW: Duration = Duration::from_micros(500);
 /// Steps this long on average are worth a thread.
 const LONG: Duration = Duration::from_millis(2);
-/// One step this long is no accident of scheduling, and cheap ones between must not hide the next.
+/// Cheap steps in between must not hide one that takes the processor this long.
 const VERY_LONG: Duration = Duration::from_millis(25);
 const SUSPICION: Duration = Duration::from_secs(5);
 pub const BODY_BYTES: usize = 64 << 20;
@@ -28,8 +29,9 @@ pub struct Tenant {
     /// A moving average, in nanoseconds.
     step: AtomicU64,
     born: Instant,
-    /// In nanoseconds after `born`.
+    /// These are in nanoseconds after `born`.
     suspect_until: AtomicU64,
+    heavy_until: AtomicU64,
 }
 
 pub struct Flow {
@@ -56,6 +58,7 @@ impl Tenant {
             step: AtomicU64::new(0),
             born: Instant::now(),
             suspect_until: AtomicU64::new(0),
+            heavy_until: AtomicU64::new(0),
         }
     }
 
@@ -65,7 +68,7 @@ impl Tenant {
 
     pub fn load(&self, now: Instant) -> Load {
         let step = self.step();
-        if step > LONG || now < self.born + Duration::from_nanos(self.suspect_until.load(Relaxed)) {
+        if step > LONG || self.is_before(&self.heavy_until, now) {
             Load::Heavy
         } else if step > SLOW || step * self.requests.load(Relaxed) as u32 > CROWDED {
             Load::Crowded
@@ -74,15 +77,36 @@ impl Tenant {
         }
     }
 
-    /// Two steps that end together may lose one of their samples, which an average can spare.
-    pub fn record(&self, start: Instant) {
-        let (took, step) = (start.elapsed(), self.step());
+    fn is_before(&self, until: &AtomicU64, now: Instant) -> bool {
+        now < self.born + Duration::from_nanos(until.load(Relaxed))
+    }
+
+    /// A very long step may only have been preempted, so it is the following ones that are judged,
+    /// by the processor's time. That clock costs too much to read for every step.
+    pub fn measure<T>(&self, start: Instant, step: impl FnOnce() -> T) -> T {
+        let used_before = self.is_before(&self.suspect_until, start).then(processor_time);
+        let (outcome, took) = (step(), start.elapsed());
         if took > VERY_LONG {
-            self.suspect_until
-                .store((start + took + SUSPICION - self.born).as_nanos() as u64, Relaxed);
+            let until = (start + took + SUSPICION - self.born).as_nanos() as u64;
+            self.suspect_until.store(until, Relaxed);
+            if used_before.is_some_and(|before| processor_time() - before > VERY_LONG) {
+                self.heavy_until.store(until, Relaxed);
+            }
         }
+        self.record(took);
+        outcome
+    }
+
+    /// Two steps that end together may lose one of their samples, which an average can spare.
+    pub fn record(&self, took: Duration) {
         // The system preempts a thread for milliseconds, so one sample can at most triple the average.
+        let step = self.step();
         let sample = took.min(32 * step.max(Duration::from_micros(10)));
         self.step.store(((15 * step + sample) / 16).as_nanos() as u64, Relaxed);
     }
+}
+
+/// Of this thread.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

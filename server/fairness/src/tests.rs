@@ -2,7 +2,7 @@ use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use insula_apis::{ApiError, ClusterId};
@@ -16,7 +16,7 @@ fn seat(scheduler: &Scheduler, tenant: u128, user: &str, is_watch: bool) -> Resu
 
 /// Makes the seat's tenant look as if its steps had taken this long.
 fn pretend(seat: &Seat, step: Duration) {
-    (0..100).for_each(|_| seat.flow().tenant.record(Instant::now() - step));
+    (0..100).for_each(|_| seat.flow().tenant.record(step));
 }
 
 #[tokio::test]

@@ -203,7 +203,7 @@ impl Renderer {
                 out.extend_from_slice(br#"{"cells":"#);
                 push_json(
                     out,
-                    &self.endpoint.kind.rules.cells(&self.endpoint.value(object), self.clock.now()),
+                    &self.endpoint.kind.rules.cells(&self.for_cells(object), self.clock.now()),
                 );
                 out.extend_from_slice(br#","object":"#);
                 match self.row_object {
@@ -214,6 +214,14 @@ impl Renderer {
                 out.push(b'}');
             }
         }
+    }
+
+    /// `managedFields` is much of an object, and no built-in kind has a column for it.
+    fn for_cells(&self, object: &Object) -> serde_json::Value {
+        if self.endpoint.kind.conduct.custom || self.endpoint.may_convert(object) {
+            return self.endpoint.value(object);
+        }
+        object.value_without_managed_fields()
     }
 
     fn whole(&self, object: &Object, with_type: bool, out: &mut Vec<u8>) {

@@ -86,7 +86,8 @@ async fn an_operators_certificate_is_followed_as_its_file_changes() -> Result<()
     let first = served().await?.certificate();
     renew()?;
     eventually("the new certificate is served", async || {
-        Ok(ensure!(served().await?.certificate() != first))
+        ensure!(served().await?.certificate() != first);
+        Ok(())
     })
     .await
 }

@@ -179,5 +179,9 @@ async fn a_workspace_has_the_controllers_only_while_it_has_rules() -> Result<()>
     for rule in one_of_each() {
         ci.delete(rule).await?;
     }
-    eventually("the controllers are gone", async || Ok(ensure!(running().await? == baseline))).await
+    eventually("the controllers are gone", async || {
+        ensure!(running().await? == baseline);
+        Ok(())
+    })
+    .await
 }

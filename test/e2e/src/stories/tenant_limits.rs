@@ -45,7 +45,8 @@ async fn a_users_overflow_is_refused_and_others_are_served() -> Result<()> {
     let _under_way = [unfinished_create(&server).await?, unfinished_create(&server).await?];
     eventually("ann is throttled", async || {
         shop.get(CONFIG_MAPS).await?;
-        Ok(assert_eq!(shop.with_token("ann").get(CONFIG_MAPS).await.refusal()?.code, 429))
+        assert_eq!(shop.with_token("ann").get(CONFIG_MAPS).await.refusal()?.code, 429);
+        Ok(())
     })
     .await?;
     let alone = async || shop.with_token("ann").get(CONFIG_MAPS).await;
@@ -88,7 +89,8 @@ async fn stalled_clients_are_dropped() -> Result<()> {
     assert!(slow_body.receive().await?.starts_with("HTTP/1.1 504"));
     assert_eq!(slow_head.receive().await?, "");
     eventually("the watch is gone", async || {
-        Ok(ensure!(server.server().statistics().routes == routes))
+        ensure!(server.server().statistics().routes == routes);
+        Ok(())
     })
     .await
 }

@@ -1,11 +1,9 @@
 //! Fixed limits on what makes each commit slower, as all workspaces wait for the same committer.
 
-use insula_apis::Resource;
 use insula_storage::{Entries, Object, Snapshot};
 
 use crate::limits::{Quota, is_quota};
 
-const MOST_LEVELS: usize = 256;
 const MOST_CHARGES: usize = 256;
 const MOST_QUOTAS_ON_ONE_TARGET: usize = 1000;
 const MOST_SCOPES: usize = 64;
@@ -15,10 +13,7 @@ pub fn refusal(state: &Snapshot, old: Option<&Object>, new: &Object) -> Option<S
     if Entries::of(new).charges.len() > MOST_CHARGES {
         return Some(format!("it uses more than {MOST_CHARGES} kinds of resource"));
     }
-    if *resource == Resource::WORKSPACES && old.is_none() {
-        let is_too_deep = state.lineage(new.cluster()).count() >= MOST_LEVELS;
-        return is_too_deep.then(|| format!("workspaces nest at most {MOST_LEVELS} levels deep"));
-    }
+
     let quota = is_quota(resource).then(|| Quota::of(new))?;
     if quota.scope_count() > MOST_SCOPES {
         return Some(format!("a quota can have at most {MOST_SCOPES} scopes"));

@@ -22,7 +22,7 @@ const TYPES: [(&str, Option<&[&str]>); 5] = [
 const ANNOTATIONS: [&str; 3] = [CHILD_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
 
 /// How many levels of workspaces may lie below `root`. Each request walks down them.
-const MOST_DEPTH: usize = 64;
+const MOST_DEPTH: usize = 256;
 
 /// A Workspace is created in one commit with its cluster, so it is Ready at once.
 pub struct Workspace;

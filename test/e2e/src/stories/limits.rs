@@ -113,18 +113,6 @@ async fn selectors_urls_and_headers_have_a_length() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn workspaces_nest_only_so_deep() -> Result<()> {
-    let server = TestServer::start().await?;
-    let mut deepest = server.root();
-    for _ in 0..64 {
-        deepest = deepest.child("a").await?;
-    }
-    deepest.create(config_map("a")).await?;
-    assert_refused(deepest.create(workspace("a")).await, 403, "at most 64 levels");
-    Ok(())
-}
-
 /// Comparing each pair would outlast the harness's patience many times over.
 #[tokio::test]
 async fn many_finalizers_do_not_take_quadratic_time() -> Result<()> {

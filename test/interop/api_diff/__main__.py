@@ -16,6 +16,8 @@ from harness.tools import run_script
 
 # Cases spend their time waiting for upstream's controllers.
 PARALLEL_CASES = 16
+# Upstream's answers vary: its caches lag, and a write that meets a stale one is admitted twice.
+REFERENCE_TRIES = 3
 
 
 def all_cases() -> Iterator[tuple[str, Case]]:
@@ -38,10 +40,19 @@ def play(case: Case, server: Client) -> tuple[Probe, Exception | None]:
 
 
 def compare(case: Case, reference: Client, subject: Client, wording: bool) -> list[str]:
-    want, error = play(case, reference)
-    if error or not want.seen:
-        return [f"the case is faulty; on the reference: {error or 'it records nothing'!r}"]
+    """The subject gets one try. It passes if it did what the reference does in any of a few."""
     got, error = play(case, subject)
+    for _ in range(REFERENCE_TRIES):
+        if not (lines := differences_from(*play(case, reference), got, error, wording)):
+            break
+    return lines
+
+
+def differences_from(
+    want: Probe, fault: Exception | None, got: Probe, error: Exception | None, wording: bool
+) -> list[str]:
+    if fault or not want.seen:
+        return [f"the case is faulty; on the reference: {fault or 'it records nothing'!r}"]
     lines = [f"stopped after step {len(got.seen)}: {error!r}"] if error else []
     if not error and len(want.seen) != len(got.seen):
         lines.append(f"{len(got.seen)} steps where the reference has {len(want.seen)}")

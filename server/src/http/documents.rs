@@ -1,10 +1,12 @@
 //! Version, discovery and OpenAPI. Workspaces that serve the same kinds share one cached copy.
 
+use std::sync::Arc;
+
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
 use foldhash::HashMap;
-use insula_apis::{ApiError, Kind};
+use insula_apis::{ApiError, ClusterId, Kind};
 use insula_publish::discovery::{self, Root};
 use insula_publish::openapi::{v2, v3};
 use insula_storage::Cluster;
@@ -26,7 +28,7 @@ const AGGREGATED: [(&str, &str); 2] = [
 
 #[derive(Default)]
 pub struct Documents {
-    cache: Mutex<Cache>,
+    cache: Arc<Mutex<Cache>>,
 }
 
 #[derive(Default)]
@@ -97,11 +99,18 @@ impl Documents {
                 let path = percent_encoding::percent_decode_str(exchange.head.uri.path())
                     .decode_utf8_lossy()
                     .into_owned();
-                let building =
-                    move || build(Target::parse(&path).route, format, &endpoints, &address);
-                let built =
-                    tokio::task::spawn_blocking(building).await.map_err(ApiError::internal)?;
-                self.cache.lock().keep(identity, built.ok_or_else(no_such_resource)?.into())
+                let cache = self.cache.clone();
+                let building = move || {
+                    // Another request may have built it while this one waited.
+                    let cached = cache.lock().documents.get(&identity).cloned();
+                    cached.or_else(|| {
+                        let built =
+                            build(Target::parse(&path).route, format, &endpoints, &address)?;
+                        Some(cache.lock().keep(identity, built.into()))
+                    })
+                };
+                let cluster = exchange.cluster.unwrap_or(ClusterId::SYSTEM_ADMIN);
+                exchange.api.run_aside(cluster, building).await?.ok_or_else(no_such_resource)?
             }
         };
         let content_type = match format {

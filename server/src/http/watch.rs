@@ -21,6 +21,11 @@ const BOOKMARK_INTERVAL: Duration = Duration::from_secs(15);
 /// As upstream, a watch without a timeout ends after between one and two of these.
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
 const PIECE_BYTES: usize = 64 << 10;
+/// Sending costs the same for one event as for many. So after a write, a watcher in a crowd lets
+/// events gather for about as long as it takes to write to the whole crowd twice.
+const REST_PER_WATCHER: Duration = Duration::from_micros(50);
+const LONGEST_REST: Duration = Duration::from_millis(25);
+const SMALLEST_CROWD: usize = 20;
 
 struct Stream {
     watch: Watch,
@@ -28,6 +33,7 @@ struct Stream {
     sends_bookmarks: bool,
     deadline: Instant,
     timer: Pin<Box<Sleep>>,
+    rests_until: Option<Instant>,
     has_ended: bool,
 }
 
@@ -80,6 +86,7 @@ impl Exchange<'_> {
             sends_bookmarks: self.query.flag("allowWatchBookmarks"),
             deadline: Instant::now() + timeout,
             timer: Box::pin(sleep_until(Instant::now())),
+            rests_until: None,
             has_ended: false,
         };
         stream.set_timer();
@@ -100,6 +107,9 @@ impl Stream {
 
     /// All events that are waiting go out in one write.
     async fn next_piece(&mut self) -> Option<Vec<u8>> {
+        if let Some(end) = self.rests_until.take() {
+            sleep_until(end).await;
+        }
         let mut out = Vec::new();
         while out.is_empty() && !self.has_ended {
             let is_due = tokio::select! {
@@ -118,6 +128,11 @@ impl Stream {
                 self.write_bookmark(&mut out);
                 self.set_timer();
             }
+        }
+        let crowd = self.watch.audience();
+        if crowd >= SMALLEST_CROWD && out.len() < PIECE_BYTES {
+            self.rests_until =
+                Some(Instant::now() + LONGEST_REST.min(REST_PER_WATCHER * crowd as u32));
         }
         (!out.is_empty()).then_some(out)
     }

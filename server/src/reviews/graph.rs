@@ -19,15 +19,13 @@ use crate::verbs::{Api, Attempt, WriteOptions};
 pub async fn review(question: &Question<'_>, api: &Arc<Api>) -> Result<Value, ApiError> {
     let spec = Spec::deserialize(&question.object["spec"]).map_err(ApiError::bad_request)?;
     let (api, user, cluster) = (api.clone(), question.user().clone(), question.call.cluster);
-    let turn = api.long_reads.clone().acquire_owned().await.map_err(ApiError::internal)?;
-    let answering = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+    let answering = question.attempt.api.run_aside(cluster, move || {
         let attempt = Attempt::begin(&api, cluster, WriteOptions::SERVER);
         let host = Caller { user: &user, attempt: &attempt, lists: RefCell::default() };
         let scene = Scene { host: &host, state: &attempt.state, cluster, view: &attempt.view };
         insula_explain::answer(&spec, scene).map(|graph| json!(graph))
     });
-    answering.await.map_err(ApiError::internal)?
+    answering.await?
 }
 
 struct Caller<'a> {

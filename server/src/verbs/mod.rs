@@ -4,6 +4,7 @@
 //! check in its commit; if one fails, the write is planned again on a newer snapshot.
 
 mod admission;
+mod aside;
 mod attempt;
 mod conversion;
 mod create;
@@ -26,7 +27,7 @@ use insula_apis::time::Clock;
 use insula_apis::{ApiError, ClusterId, Reason, Resource, Sharing};
 use insula_identity::TokenIssuer;
 use insula_quota::Capacity;
-use insula_storage::{Cluster, Dispatcher, Key, Snapshot, Store};
+use insula_storage::{Cluster, Dispatcher, Key, Scope, Snapshot, Store};
 use insula_webhook::Webhooks;
 use tokio::sync::Semaphore;
 
@@ -54,8 +55,8 @@ pub struct Api {
     pub webhooks: Webhooks,
     /// Line up the writers that have lost a race for one object, so that they do not all lose again.
     turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
-    /// Turns at work that takes a thread for as long as a workspace is large.
-    pub long_reads: Arc<Semaphore>,
+    audiences: Sharing<Scope, ()>,
+    threads_aside: Arc<Semaphore>,
 }
 
 impl Api {
@@ -79,7 +80,8 @@ impl Api {
             capacity,
             webhooks,
             turnstiles: Sharing::default(),
-            long_reads: Arc::new(Semaphore::new(2)),
+            audiences: Sharing::default(),
+            threads_aside: Arc::new(Semaphore::new(aside::AT_ONCE)),
         }
     }
 

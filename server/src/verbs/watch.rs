@@ -37,6 +37,8 @@ pub struct Watch {
     /// The watcher has been given everything up to here.
     sent: Revision,
     api: Arc<Api>,
+    /// Shared by the watches of the same resource in the same workspace.
+    audience: Arc<()>,
     _routes: Vec<Route>,
 }
 
@@ -137,6 +139,7 @@ impl Api {
         start: Start,
     ) -> Result<Watch, ApiError> {
         let scope = Scope { cluster, resource: Some(filter.endpoint.kind.stored_as.clone()) };
+        let audience = self.audiences.get_or_make(scope.clone(), || ());
         let inbox = Arc::new(Inbox { filter, queue: Mutex::default(), arrival: Notify::new() });
         let (existing, sent, route) = match start {
             Start::After(revision) => (
@@ -158,7 +161,7 @@ impl Api {
             }
         };
         let routes = [Some(route), self.watch_definition(&inbox)?].into_iter().flatten().collect();
-        Ok(Watch { inbox, existing, sent, api: self.clone(), _routes: routes })
+        Ok(Watch { inbox, existing, sent, api: self.clone(), audience, _routes: routes })
     }
 
     fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
@@ -178,6 +181,11 @@ impl Api {
 }
 
 impl Watch {
+    /// How many watches may be sent the same events, this one included.
+    pub fn audience(&self) -> usize {
+        Arc::strong_count(&self.audience)
+    }
+
     /// Completes when [`Watch::advance`] may have something new.
     pub async fn ready(&self) {
         if self.existing.is_none() && self.inbox.queue.lock().changes.is_empty() && !self.is_over()

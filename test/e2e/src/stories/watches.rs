@@ -114,3 +114,29 @@ async fn pages_show_one_moment_whatever_happens_between_them() -> Result<()> {
     assert_eq!(items, whole.items("/items"));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_list_reads_the_same_in_every_encoding_however_long() -> Result<()> {
+    use insula_apis::codec::{protobuf, yaml};
+    let server = TestServer::start().await?;
+    let shop = server.workspace("shop").await?;
+    let data = json!({"data": {"text": "two\nlines ".repeat(10_000)}});
+    shop.create_all((0..5).map(|n| config_map(&n.to_string()).with(data.clone()))).await?;
+
+    for query in ["", "?limit=1", "?limit=4", "?labelSelector=none"] {
+        let path = format!("{CONFIG_MAPS}{query}");
+        let encoded =
+            async |accept| shop.request("GET", &path).header("accept", accept).send().await;
+        let json = shop.get(&path).await?;
+        assert!(
+            yaml::parse(&encoded("application/yaml").await?.body).unwrap().value == json,
+            "{query}"
+        );
+        let decoded = protobuf::parse(&encoded(protobuf::MEDIA_TYPE).await?.body).unwrap();
+        let texts =
+            |list: &Value| Vec::from_iter(list.items("/items").iter().map(|it| it["data"].clone()));
+        assert!(texts(&decoded) == texts(&json), "{query}");
+        assert_eq!(decoded["metadata"], json["metadata"]);
+    }
+    Ok(())
+}

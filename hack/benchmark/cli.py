@@ -47,9 +47,10 @@ def main() -> bool:
     chosen, seconds = options.parts or PARTS, options.seconds
     rows = [_measure(row, starters, options.rounds, seconds) for name, row in ROWS.items() if name in chosen]
     wide = _measure_widely(starters, options.like, min(seconds, WIDE_SECONDS)) if "wide" in chosen else []
-    print(f"\n{len(os.sched_getaffinity(0))} cores, median of {options.rounds} x {seconds} s")
-    for comparisons in filter(None, (rows, wide)):
-        print("", report.table(report.HEADINGS, [it.cells() for it in comparisons]), sep="\n", flush=True)
+    for comparisons, method in (rows, f"median of {options.rounds} x {seconds} s"), (wide, "one short run each"):
+        if comparisons:
+            print(f"\n{len(os.sched_getaffinity(0))} cores, {method}\n")
+            print(report.table(report.HEADINGS, [it.cells() for it in comparisons]), flush=True)
     if options.chart:
         options.chart.write_text(report.chart(rows))
     studies = [study for name, study in STUDIES.items() if name in chosen and "insula" in starters]

@@ -1,7 +1,7 @@
 //! The one thread that writes: check, order, persist, publish, reply.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::queue::Submission;
 use crate::store::Shared;
@@ -10,6 +10,8 @@ use crate::{Backend, Change, Rejection, Snapshot};
 
 /// How often an idle store lets go of old history.
 const IDLE_CHECK: Duration = Duration::from_secs(10);
+/// How often a store that has failed tries to recover.
+const RECOVERY_CHECK: Duration = Duration::from_secs(1);
 
 pub(crate) struct Committer {
     pub shared: Arc<Shared>,
@@ -18,9 +20,23 @@ pub(crate) struct Committer {
 
 impl Committer {
     pub fn run(mut self) {
-        while let Some(batch) = self.shared.queue.take(IDLE_CHECK) {
+        let mut failed_at = None::<Instant>;
+        while let Some(batch) =
+            self.shared.queue.take(failed_at.map_or(IDLE_CHECK, |_| RECOVERY_CHECK))
+        {
+            if failed_at.take_if(|at| at.elapsed() >= RECOVERY_CHECK).is_some() {
+                self.recover();
+            }
             self.commit(batch);
+            failed_at = self.shared.failure().map(|_| failed_at.unwrap_or_else(Instant::now));
             self.shared.history.lock().trim(self.shared.clock.now());
+        }
+    }
+
+    fn recover(&mut self) {
+        match self.backend.recover(&self.shared.current.load_full()) {
+            Ok(()) => self.shared.resume(),
+            Err(error) => self.shared.fail(&error),
         }
     }
 
@@ -38,9 +54,10 @@ impl Committer {
         }
         let superseded = self.persist(&changes, &state).then(|| self.publish(&changes, state));
         // Rejections wait too: they may rest on writes of this batch.
-        let failure = self.shared.failure.get();
+        let failure = self.shared.failure();
         for (reply, outcome) in replies {
-            let outcome = failure.map_or(outcome, |why| Err(Rejection::Unavailable(why.clone())));
+            let outcome =
+                failure.as_ref().map_or(outcome, |why| Err(Rejection::Unavailable(why.clone())));
             // A client that hung up changes nothing about its commit.
             let _ = reply.send(outcome);
         }
@@ -48,15 +65,12 @@ impl Committer {
         drop(superseded);
     }
 
-    /// Whether there is something new on disk. After one failure nothing more is written.
+    /// Whether there is something new on disk. After a failure nothing is written until recovery.
     fn persist(&mut self, changes: &[Arc<Change>], state: &Snapshot) -> bool {
-        if changes.is_empty() || self.shared.failure.get().is_some() {
+        if changes.is_empty() || self.shared.failure().is_some() {
             return false;
         }
-        let Err(error) = self.backend.append(changes, state) else { return true };
-        tracing::error!(%error, "a commit failed; the store takes no more writes");
-        self.shared.failure.get_or_init(|| error.to_string().into());
-        false
+        self.backend.append(changes, state).map_err(|error| self.shared.fail(&error)).is_ok()
     }
 
     /// History first, then the snapshot, then subscribers: each may rely on the one before.
@@ -73,7 +87,7 @@ impl Committer {
 impl Drop for Committer {
     /// Also after a panic, writers must be told rather than left waiting.
     fn drop(&mut self) {
-        self.shared.failure.get_or_init(|| "it has stopped".into());
+        *self.shared.failure.lock() = Some("it has stopped".into());
         self.shared.queue.close();
         while self.shared.queue.take(Duration::ZERO).is_some() {}
     }

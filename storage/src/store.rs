@@ -1,4 +1,4 @@
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
@@ -33,8 +33,26 @@ pub(crate) struct Shared {
     pub current: ArcSwap<Snapshot>,
     pub history: Mutex<History>,
     pub subscribers: Mutex<Vec<Weak<dyn Subscriber>>>,
-    /// Why writes are refused, once they are.
-    pub failure: OnceLock<Arc<str>>,
+    /// Why writes are refused, while they are.
+    pub failure: Mutex<Option<Arc<str>>>,
+}
+
+impl Shared {
+    pub fn failure(&self) -> Option<Arc<str>> {
+        self.failure.lock().clone()
+    }
+
+    pub fn fail(&self, error: &StorageError) {
+        if self.failure.lock().replace(error.to_string().into()).is_none() {
+            tracing::error!(%error, "the store takes no writes until it recovers");
+        }
+    }
+
+    pub fn resume(&self) {
+        if self.failure.lock().take().is_some() {
+            tracing::info!("the store takes writes again");
+        }
+    }
 }
 
 /// Dropping the store closes it.
@@ -64,7 +82,7 @@ impl Store {
             history: Mutex::new(History::new(state.revision, history)),
             current: ArcSwap::from_pointee(state),
             subscribers: Mutex::default(),
-            failure: OnceLock::new(),
+            failure: Mutex::default(),
         });
         let committer = Committer { shared: shared.clone(), backend };
         let thread = std::thread::Builder::new().name("insula-commit".into());
@@ -102,9 +120,9 @@ impl Store {
         async { outcome.await.unwrap_or(Err(Rejection::Unavailable("it has stopped".into()))) }
     }
 
-    /// Why the store takes no more writes, if it does not.
-    pub fn failure(&self) -> Option<&str> {
-        self.shared.failure.get().map(|why| &**why)
+    /// Why the store takes no writes, while it does not.
+    pub fn failure(&self) -> Option<Arc<str>> {
+        self.shared.failure()
     }
 
     /// The number of readers of the log itself.

@@ -1,8 +1,10 @@
 //! Where commits are made durable. Reads never come here.
 
 mod files;
+mod journal;
 pub mod key_file;
 mod key_ring;
+mod record;
 mod sled;
 
 use std::io;
@@ -21,6 +23,12 @@ pub trait Backend: Send {
     /// Stores all of `changes` or none, and returns only when a power cut would not lose them.
     /// `state` is their result.
     fn append(&mut self, changes: &[Arc<Change>], state: &Snapshot) -> Result<(), StorageError>;
+
+    /// After a failed `append`, called about once a second until it succeeds; only then is anything
+    /// appended again. `published` is the state without the failed batch.
+    fn recover(&mut self, _published: &Snapshot) -> Result<(), StorageError> {
+        Ok(())
+    }
 }
 
 #[derive(Default)]

@@ -1,0 +1,1 @@
+"""The faults that one machine can suffer, and what must hold after each."""

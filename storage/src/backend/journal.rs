@@ -6,12 +6,12 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use insula_apis::ClusterId;
 
 use super::KeyRing;
 use super::record::{self, Record};
-use crate::{Change, Key, Object, Snapshot};
+use crate::{Change, Key, Object, Revision, Snapshot};
 
 /// About what a record takes beyond its JSON.
 const RECORD_OVERHEAD: u64 = 128;
@@ -63,6 +63,8 @@ pub struct Sweep<'a> {
     is_due: bool,
     /// An interrupted sweep can have left a second copy of a record.
     taken_over: HashSet<u64>,
+    /// Objects that count as live although `state` has replaced them, by revision.
+    spared: HashMap<Revision, &'a Arc<Object>>,
     /// Entries of what is still live, to be written before the passed ones are removed.
     pub survivors: Vec<Vec<u8>>,
 }
@@ -77,12 +79,21 @@ impl Cleaner {
         let earned = CLEANING_PACE * new_bytes.max(SMALLEST_BATCH_BYTES) as u64;
         self.credit = self.credit.min(CLEANING_STEP) + earned as i64;
         let is_due = self.credit >= CLEANING_STEP;
-        let (taken_over, survivors) = Default::default();
-        Sweep { cleaner: self, state, is_due, taken_over, survivors }
+        let (taken_over, spared, survivors) = Default::default();
+        Sweep { cleaner: self, state, is_due, taken_over, spared, survivors }
     }
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
+    /// Also keeps what the batch replaces, so that the batch can still be taken back.
+    pub fn sparing(mut self, changes: &'a [Arc<Change>]) -> Self {
+        if self.wants_more() {
+            let replaced = changes.iter().filter_map(|change| change.before.as_ref());
+            self.spared = replaced.map(|object| (object.revision(), object)).collect();
+        }
+        self
+    }
+
     pub fn wants_more(&self) -> bool {
         let (objects, json_bytes) = self.state.size();
         let tolerated = self.cleaner.slack + (json_bytes + objects * RECORD_OVERHEAD) * 3 / 2;
@@ -97,7 +108,8 @@ impl Sweep<'_> {
             let content = old.content.filter(|content| content.sealed_with == current_key);
             let revision = content.map(|content| content.stamp.revision);
             let live = self.state.get(old.cluster, &old.key);
-            if let Some(object) = live.filter(|live| Some(live.revision()) == revision)
+            let live = live.filter(|live| Some(live.revision()) == revision);
+            if let Some(object) = live.or_else(|| self.spared.get(&revision?).copied())
                 && self.taken_over.insert(object.revision().0)
             {
                 put_again(object, keys, &mut self.survivors);

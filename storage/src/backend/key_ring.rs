@@ -56,6 +56,11 @@ impl KeyRing {
         format!("{} # fingerprint {}", STANDARD.encode(secret), RingKey::new(&secret).fingerprint)
     }
 
+    /// A ring that is kept nowhere, for when there is no Secret to encrypt.
+    pub fn ephemeral() -> Self {
+        Self::parse(&Self::new_line()).expect("a new line is a key")
+    }
+
     /// Reads one base64 key a line; `#` starts a comment. An error never quotes the text.
     pub fn parse(text: &str) -> Result<Self, String> {
         let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);

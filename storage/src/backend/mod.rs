@@ -1,5 +1,6 @@
 //! Where commits are made durable. Reads never come here.
 
+pub mod backup;
 mod files;
 mod journal;
 pub mod key_file;
@@ -8,12 +9,12 @@ mod record;
 mod sled;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::files::{create_private_folder, write_private_file};
 pub use self::key_ring::{Fingerprint, KeyRing};
-pub use self::sled::{Sled, lock};
+pub use self::sled::{Sled, Vacancy, holds_store, lock};
 use crate::{Change, Object, Revision, Snapshot};
 
 pub trait Backend: Send {
@@ -49,8 +50,17 @@ pub enum StorageError {
          run a newer version"
     )]
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
-    #[error("{path} is damaged: {problem}")]
+    #[error(
+        "{path} is damaged: {problem}; restore a backup with \
+         `insula restore FILE --data-dir NEW --keys OLD/keys`"
+    )]
     Damaged { path: PathBuf, problem: String },
+    #[error(
+        "{place} already holds a store, and a restore never overwrites one; choose a new place"
+    )]
+    Occupied { place: String },
+    #[error("a restore into {path} did not finish; run `insula restore` again")]
+    HalfRestored { path: PathBuf },
     #[error(
         "the store's Secrets need the encryption key with fingerprint {key} from {path}: \
          {problem}; restore that file, or name another with --encryption-key-file"
@@ -60,6 +70,12 @@ pub enum StorageError {
     Io { path: PathBuf, error: io::Error },
     #[error("cannot start the committer: {0}")]
     Thread(io::Error),
+}
+
+impl StorageError {
+    fn damaged(path: &Path, problem: impl ToString) -> Self {
+        Self::Damaged { path: path.into(), problem: problem.to_string() }
+    }
 }
 
 /// Keeps nothing beyond the store's own memory.

@@ -12,7 +12,7 @@ use crate::{Key, Object, Revision};
 const DELETED: u8 = 0;
 const STORED: u8 = 1;
 const NOT_ENCRYPTED: u32 = 0;
-const SECRETS: Resource = Resource::of("secrets");
+pub const SECRETS: Resource = Resource::of("secrets");
 
 /// A record as it lies in a log entry.
 pub struct Record<'a> {

@@ -5,10 +5,6 @@ use std::fs;
 use super::*;
 use crate::backend::Loaded;
 
-fn noise(random: &mut fastrand::Rng, length: usize) -> String {
-    (0..length).map(|_| random.alphanumeric()).collect()
-}
-
 #[tokio::test]
 async fn cleaning_keeps_what_is_live_and_revives_nothing() {
     let folder = tempfile::tempdir().unwrap();
@@ -55,7 +51,7 @@ fn a_newer_format_is_refused() {
 #[test]
 fn a_missing_store_is_not_opened_as_empty() {
     let folder = tempfile::tempdir().unwrap();
-    drop(sled(folder.path()).unwrap());
+    sled(folder.path()).unwrap().load().unwrap();
     fs::remove_file(folder.path().join("store/db")).unwrap();
     assert!(matches!(sled(folder.path()), Err(StorageError::Damaged { .. })));
 }

@@ -1,3 +1,4 @@
+mod backup;
 mod contract;
 mod durability;
 mod model;
@@ -53,6 +54,10 @@ pub(crate) fn object_in(
 ) -> Object {
     let value = json!({"apiVersion": "v1", "kind": "Thing", "metadata": metadata, "data": data});
     Object::new(cluster, resource, &value).unwrap()
+}
+
+pub(crate) fn noise(random: &mut fastrand::Rng, length: usize) -> String {
+    (0..length).map(|_| random.alphanumeric()).collect()
 }
 
 pub(crate) fn thing(name: &str, data: &str) -> Object {

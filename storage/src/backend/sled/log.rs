@@ -97,15 +97,31 @@ impl Log {
         Ok(Entry { head: Revision(head), records, slots: start..start + parts.len() as u64 })
     }
 
+    pub fn newest(&self) -> Result<Option<Entry>, StorageError> {
+        (!self.filled.is_empty()).then(|| self.entry_until(self.filled.end)).transpose()
+    }
+
+    /// Empties the slots of the newest entry. That is not yet durable.
+    pub fn take_back(&mut self, newest: Entry) -> Result<(), StorageError> {
+        let mut batch = sled::Batch::default();
+        self.filled.end = newest.slots.start;
+        newest.slots.for_each(|slot| batch.insert(&slot.to_be_bytes(), &[]));
+        self.folder.db.apply_batch(batch).map_err(|error| self.folder.error(error))
+    }
+
     /// Adds entries and drops the slots before `start`, all or nothing. It is not yet durable.
-    pub fn write(
+    /// Returns the size of the new records.
+    pub fn write<'a>(
         &mut self,
-        head: Revision,
-        entries: &[Vec<u8>],
+        entries: impl IntoIterator<Item = (Revision, &'a Vec<u8>)>,
         start: u64,
-    ) -> Result<(), StorageError> {
-        let parts: Vec<_> = entries.iter().flat_map(|records| cut(head, records)).collect();
-        self.fill(parts, start).map_err(|error| self.folder.error(error))
+    ) -> Result<u64, StorageError> {
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        for (head, records) in entries {
+            parts.extend(cut(head, records));
+            bytes += records.len() as u64;
+        }
+        self.fill(parts, start).map(|()| bytes).map_err(|error| self.folder.error(error))
     }
 
     fn fill(&mut self, mut parts: Vec<Vec<u8>>, start: u64) -> sled::Result<()> {

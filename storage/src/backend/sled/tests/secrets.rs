@@ -1,38 +1,6 @@
 //! Secrets on disk.
 
-use std::fs;
-use std::path::PathBuf;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use insula_apis::Resource;
-use serde_json::json;
-use tempfile::TempDir;
-
 use super::*;
-use crate::backend::{KeyRing, key_file};
-use crate::tests::{SLED, cluster, contents, object_in, options, sled, thing, write};
-use crate::{Store, Write};
-
-const PASSWORD: &str = "Xq7-correct-horse";
-
-fn secret(name: &str) -> Object {
-    let metadata = json!({"name": name, "namespace": "n", "annotations": {"copy": PASSWORD}});
-    object_in(cluster(0), &Resource::of("secrets"), metadata, &STANDARD.encode(PASSWORD))
-}
-
-fn open(folder: &TempDir) -> Store {
-    Store::open(SLED(folder.path()), options()).unwrap()
-}
-
-async fn store_with(objects: impl IntoIterator<Item = Object>) -> (TempDir, Store) {
-    let folder = TempDir::new().unwrap();
-    let store = open(&folder);
-    for object in objects {
-        write(&store, Write::Create(object)).await.unwrap();
-    }
-    (folder, store)
-}
 
 fn files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -45,7 +13,7 @@ fn files(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 
 /// The log's entries, uncompressed.
 fn entries(folder: &TempDir) -> Vec<Vec<u8>> {
-    let log = sled(folder.path()).unwrap().log;
+    let log = log_of(folder);
     let entry = |start| log.filled().contains(&start).then(|| log.entry_from(start).unwrap());
     let all = std::iter::successors(entry(log.filled().start), |last| entry(last.slots.end));
     all.map(|entry| entry.records).collect()
@@ -155,9 +123,10 @@ async fn a_secret_that_was_altered_or_moved_is_an_error_naming_the_store() {
     forged[resource_end] = b's';
 
     for records in flipped.into_iter().chain([forged]) {
-        let mut log = sled(folder.path()).unwrap();
-        log.write(Revision(1), &[records], log.log.filled().start).unwrap();
-        let error = log.load().err().unwrap().to_string();
+        let mut log = log_of(&folder);
+        log.write([(Revision(1), &records)], log.filled().start).unwrap();
+        drop(log);
+        let error = load(folder.path()).err().unwrap().to_string();
         let store = folder.path().join("store/db");
         assert!(
             error.starts_with(&format!("{} is damaged: the record of", store.display())),

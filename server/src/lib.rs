@@ -1,26 +1,49 @@
 //! One Kubernetes-compatible API server for very many isolated workspaces.
 //!
 //! ```
-//! # #[tokio::main] async fn main() -> Result<(), insula::StartError> {
-//! let server = insula::Server::builder().start().await?;
-//! println!("{}", server.kubeconfig());
+//! use insula::k8s_openapi::api::core::v1::Namespace;
+//! use insula::kube::Api;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = insula::Server::builder()
+//!     .without_listener()
+//!     .validate("secrets", async |request| match request.workspace.as_str() {
+//!         "root" => Err("keep secrets in a workspace of your own".into()),
+//!         _ => Ok(()),
+//!     })
+//!     .start()
+//!     .await?;
+//! let shop = server.create_workspace("root:shop").await?;
+//! Api::<Namespace>::all(shop).get("default").await?;
 //! server.stop().await;
 //! # Ok(()) }
 //! ```
 //!
-//! The library installs no logger, allocator or signal handler, and keeps no global state, so many
-//! servers can share a process.
+//! [`Builder`] has the settings and the places to plug in, [`Handle`] makes clients and a tower
+//! service, and [`testing`] is a harness for tests.
+//!
+//! The library installs no logger, allocator, signal handler or TLS provider, and keeps no global
+//! state, so many servers can share a process.
+
+#![deny(missing_docs)]
 
 mod catalog;
 mod controllers;
 mod credentials;
+mod handle;
 mod http;
+mod manifests;
+mod plugins;
 mod reviews;
 mod security;
 mod server;
+pub mod testing;
 mod verbs;
 
+pub use axum::http::request::Parts as RequestHead;
 pub use credentials::write_private_file;
+pub use handle::{Handle, HttpService};
+pub use insula_admission::Operation;
 pub use insula_apis::User;
 pub use insula_apis::time::{Clock, SignedDuration, Timestamp};
 pub use insula_controllers::{Activity, ManualClock, SystemClock};
@@ -31,5 +54,7 @@ pub use insula_storage::backend::Fingerprint;
 pub use insula_storage::backend::key_file::rotate as rotate_key;
 pub use insula_storage::{Census, HistoryLimits, StorageError};
 pub use insula_webhook::{Service, ServiceResolver, ServiceRoute};
+pub use plugins::{AdmissionRequest, Denial};
 pub use security::default_key_file;
 pub use server::{Builder, Server, StartError, Statistics};
+pub use {k8s_openapi, kube, serde_json};

@@ -76,6 +76,7 @@ impl Builder {
         self
     }
 
+    /// How many requests, watches and connections each top-level workspace may have at once.
     pub fn tenant_limits(mut self, limits: TenantLimits) -> Self {
         self.security.limits = limits;
         self

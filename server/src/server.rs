@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,17 +19,21 @@ use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreO
 use insula_webhook::{ServiceResolver, Webhooks};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
-use crate::controllers;
 use crate::credentials::{Credentials, create_private_folder};
-use crate::http::Listener;
+use crate::http::{App, DRAIN_TIME, Listener};
+use crate::plugins::Plugins;
 use crate::security::Security;
 use crate::verbs::{self, Api};
+use crate::{Handle, controllers};
 
 const KUBECONFIG_FILE: &str = "admin.kubeconfig";
 
+/// Why a server could not start.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message says what it is")]
 pub enum StartError {
     #[error(transparent)]
     Storage(#[from] StorageError),
@@ -36,6 +41,12 @@ pub enum StartError {
     Listen { address: SocketAddr, error: io::Error },
     #[error("the external URL {0:?} is not of the form https://HOST[:PORT]")]
     ExternalUrl(String),
+    #[error("the external URL {0:?} is not of the form http[s]://HOST[:PORT][/PREFIX]")]
+    MountUrl(String),
+    #[error("cannot serve the definition {name:?}: {why}")]
+    Crd { name: String, why: String },
+    #[error("{0:?} names no resource; write it like configmaps or deployments.apps")]
+    Resource(String),
     #[error("{path}: {error}")]
     File { path: PathBuf, error: io::Error },
     #[error("cannot make a certificate with keys/ca.key: {0}")]
@@ -54,31 +65,59 @@ pub enum StartError {
 pub struct Builder {
     data_dir: Option<PathBuf>,
     in_memory: bool,
-    listen: SocketAddr,
+    listen: Option<SocketAddr>,
     external_url: Option<String>,
     clock: Arc<dyn Clock>,
     history: HistoryLimits,
     webhooks: Webhooks,
     pub(crate) security: Security,
+    pub(crate) plugins: Plugins,
     capacity: Capacity,
 }
 
 /// A running server. Dropping it stops it abruptly; [`Server::stop`] drains it.
+///
+/// It has the methods of a [`Handle`], which make clients and workspaces.
 pub struct Server {
-    listener: Listener,
+    listener: Option<Listener>,
     controllers: Runtime,
     api: Arc<Api>,
+    _serving: Serving,
     address: SocketAddr,
     kubeconfig: String,
     kubeconfig_path: Option<PathBuf>,
     _data_dir_lock: Option<File>,
 }
 
+/// Dropping it ends the requests and the store, even if clients still hold replies.
+struct Serving {
+    api: Arc<Api>,
+    _app: Arc<App>,
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.api.store.close();
+        self.api.dispatcher.end_all();
+        self.api.handle.abort();
+    }
+}
+
+impl Deref for Server {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.api.handle
+    }
+}
+
 /// What a server holds and runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Statistics {
+    /// The workspaces and objects.
     pub store: Census,
+    /// Their controllers.
     pub controllers: Activity,
     /// Readers of the store's log. All watches and informers share one.
     pub subscriptions: usize,
@@ -97,15 +136,24 @@ impl Builder {
         Self { in_memory, ..self }
     }
 
+    /// Serves HTTPS on this address. Port 0 picks a free one.
     pub fn listen(self, address: SocketAddr) -> Self {
-        Self { listen: address, ..self }
+        Self { listen: Some(address), ..self }
+    }
+
+    /// Opens no port. The server is then reached through [`Handle::client`] and
+    /// [`Handle::service`].
+    pub fn without_listener(self) -> Self {
+        Self { listen: None, ..self }
     }
 
     /// What URLs in objects and in the kubeconfig point at, if not the listening address.
+    /// Without a listener it is where the service is mounted, and may be `http` and have a path.
     pub fn external_url(self, url: impl Into<String>) -> Self {
         Self { external_url: Some(url.into()), ..self }
     }
 
+    /// Takes the time from this clock: for timestamps, expiry and retention.
     pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
     }
@@ -135,22 +183,28 @@ impl Builder {
 
     /// Starts on the current tokio runtime, and returns once the server can serve.
     pub async fn start(self) -> Result<Server, StartError> {
-        let external_host = self.external_url.as_deref().map(host_of).transpose()?;
+        let external_host = self.external_host()?;
         let opening = spawn_blocking(move || self.open().map(|opened| (self, opened)));
         let (settings, (store, lock, mut credentials)) =
             opening.await.expect("opening does not panic")?;
 
-        let refused = |error| StartError::Listen { address: settings.listen, error };
-        let socket = Listener::bind(settings.listen).map_err(refused)?;
-        let address = reachable(&socket).map_err(refused)?;
+        let (address, port) = match settings.listen {
+            Some(address) => {
+                let refused = |error| StartError::Listen { address, error };
+                let socket = Listener::bind(address).map_err(refused)?;
+                let address = reachable(&socket).map_err(refused)?;
+                let own =
+                    ["localhost", "127.0.0.1", "::1", &address.ip().to_string()].map(From::from);
+                let hosts = own.into_iter().chain(external_host).collect();
+                let tls = settings.security.tls(&mut credentials, hosts, settings.clock.clone())?;
+                (address, Some((socket, tls)))
+            }
+            None => ((Ipv4Addr::UNSPECIFIED, 0).into(), None),
+        };
         let url = settings.external_url.unwrap_or_else(|| format!("https://{address}"));
         let url = url.trim_end_matches('/');
-        let hosts =
-            ["localhost".into(), "127.0.0.1".into(), "::1".into(), address.ip().to_string()];
-        let hosts = hosts.into_iter().chain(external_host).collect();
-        let tls = settings.security.tls(&mut credentials, hosts, settings.clock.clone())?;
 
-        let api = Arc::new(Api::new(
+        let mut api = Api::new(
             store,
             settings.clock,
             url,
@@ -158,9 +212,16 @@ impl Builder {
             credentials.tokens.clone(),
             settings.capacity,
             settings.webhooks,
-        ));
-        let app = settings.security.guard(api.clone(), &credentials)?;
+        );
+        settings.plugins.install_in(&mut api)?;
+        let api = Arc::new(api);
+        let app = Arc::new(settings.security.guard(api.clone(), &credentials)?);
+        api.handle.attach(&app);
         api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
+        if port.is_none() {
+            // Clients meet the host's certificate, not one of ours.
+            credentials.trust_bundle.clear();
+        }
         let kubeconfig = yaml::print(&credentials.kubeconfig(url));
         let kubeconfig_path = settings.data_dir.map(|folder| folder.join(KUBECONFIG_FILE));
         if let Some(path) = &kubeconfig_path {
@@ -168,7 +229,8 @@ impl Builder {
         }
         Ok(Server {
             controllers: controllers::start(&api),
-            listener: Listener::serve(socket, tls, app),
+            listener: port.map(|(socket, tls)| Listener::serve(socket, tls, app.clone())),
+            _serving: Serving { api: api.clone(), _app: app },
             api,
             address,
             kubeconfig,
@@ -196,18 +258,27 @@ impl Builder {
         };
         let store = Store::open(backend, options)?;
         let keys = self.data_dir.as_ref().map(|folder| folder.join("keys"));
-        Ok((store, lock, Credentials::load_or_create(keys.as_deref())?))
+        let credentials = match (&keys, self.listen) {
+            (None, None) => Credentials::quick()?,
+            _ => Credentials::load_or_create(keys.as_deref())?,
+        };
+        Ok((store, lock, credentials))
     }
-}
 
-fn host_of(url: &str) -> Result<String, StartError> {
-    let uri = url
-        .parse::<Uri>()
-        .ok()
-        .filter(|it| it.scheme_str() == Some("https") && it.query().is_none());
-    let host = uri.as_ref().filter(|uri| uri.path() == "/").and_then(Uri::host);
-    host.map(|host| host.trim_matches(['[', ']']).into())
-        .ok_or_else(|| StartError::ExternalUrl(url.into()))
+    fn external_host(&self) -> Result<Option<String>, StartError> {
+        let Some(url) = &self.external_url else { return Ok(None) };
+        let is_mounted = self.listen.is_none();
+        let fits = |uri: &Uri| match uri.scheme_str() {
+            _ if uri.query().is_some() || url.contains('#') => false,
+            Some("https") => is_mounted || uri.path() == "/",
+            scheme => is_mounted && scheme == Some("http"),
+        };
+        match url.parse().ok().filter(fits).as_ref().and_then(Uri::host) {
+            Some(host) => Ok(Some(host.trim_matches(['[', ']']).into())),
+            None if is_mounted => Err(StartError::MountUrl(url.clone())),
+            None => Err(StartError::ExternalUrl(url.clone())),
+        }
+    }
 }
 
 /// Where a client on this machine finds the socket.
@@ -224,16 +295,18 @@ fn reachable(socket: &TcpListener) -> io::Result<SocketAddr> {
 }
 
 impl Server {
+    /// The default settings.
     pub fn builder() -> Builder {
         Builder {
             data_dir: None,
             in_memory: false,
-            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            listen: Some((Ipv4Addr::LOCALHOST, 0).into()),
             external_url: None,
             clock: Arc::new(SystemClock),
             history: HistoryLimits::default(),
             webhooks: Webhooks::default(),
             security: Security::default(),
+            plugins: Plugins::default(),
             capacity: Capacity::of_this_machine(),
         }
     }
@@ -243,6 +316,12 @@ impl Server {
         &self.api.url
     }
 
+    /// For the parts of a program that make clients, but do not own the server.
+    pub fn handle(&self) -> Handle {
+        self.api.handle.clone()
+    }
+
+    /// Where it listens. Without a listener, `0.0.0.0:0`.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -270,11 +349,17 @@ impl Server {
     /// Finishes the writes under way, gives each watch a last bookmark to resume from, and releases
     /// the port and the data directory.
     pub async fn stop(self) {
-        self.listener.stop_accepting();
+        self.listener.iter().for_each(Listener::stop_accepting);
         self.controllers.stop().await;
+        if timeout(DRAIN_TIME, self.api.handle.drain()).await.is_err() {
+            self.api.handle.abort();
+            self.api.handle.drain().await;
+        }
         let store = self.api.store.clone();
         spawn_blocking(move || store.close()).await.expect("closing does not panic");
         self.api.dispatcher.end_all();
-        self.listener.drain().await;
+        if let Some(listener) = self.listener {
+            listener.drain().await;
+        }
     }
 }

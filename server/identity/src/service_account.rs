@@ -1,5 +1,8 @@
 //! Service accounts' tokens, with upstream's claims and kcp's for the workspace.
 
+use std::sync::LazyLock;
+
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
 use insula_apis::user::SERVICE_ACCOUNT_PREFIX;
@@ -25,7 +28,9 @@ static BINDABLE: [(&str, Resource, bool); 3] = [
     ("node", Resource::of("nodes"), false),
 ];
 
-pub struct TokenIssuer {
+pub struct TokenIssuer(LazyLock<Keys, Box<dyn FnOnce() -> Keys + Send>>);
+
+struct Keys {
     private: EncodingKey,
     public: DecodingKey,
 }
@@ -43,11 +48,25 @@ impl TokenIssuer {
     pub fn new(private: &[u8], public: &[u8]) -> Option<Self> {
         let private = EncodingKey::from_ec_der(private);
         jwt::sign(&Value::Null, Algorithm::ES256, &private)?;
-        Some(Self { private, public: DecodingKey::from_ec_der(public) })
+        let keys = Keys { private, public: DecodingKey::from_ec_der(public) };
+        Some(Self(LazyLock::new(Box::new(|| keys))))
+    }
+
+    /// Makes a key when it first needs one, and keeps that only in memory.
+    pub fn ephemeral() -> Self {
+        Self(LazyLock::new(Box::new(|| {
+            let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING);
+            let pair = pair.expect("the system has randomness");
+            let private = pair.to_pkcs8v1().expect("a new key can be written");
+            Keys {
+                private: EncodingKey::from_ec_der(private.as_ref()),
+                public: DecodingKey::from_ec_der(pair.public_key().as_ref()),
+            }
+        })))
     }
 
     fn sign(&self, claims: &Value) -> String {
-        jwt::sign(claims, Algorithm::ES256, &self.private).expect("the key has signed before")
+        jwt::sign(claims, Algorithm::ES256, &self.0.private).expect("the key has signed before")
     }
 
     /// Where an object of this kind is stored, if a token can be bound to one.
@@ -103,8 +122,8 @@ impl TokenIssuer {
 
     pub(crate) fn verify(&self, jwt: &Jwt, token: &str) -> Option<Identity> {
         match jwt.claims["iss"].text() {
-            AUDIENCE if jwt.is_signed_by(&self.public) => read_requested(jwt),
-            SECRET_ISSUER if jwt.is_signed_by(&self.public) => read_stored(&jwt.claims, token),
+            AUDIENCE if jwt.is_signed_by(&self.0.public) => read_requested(jwt),
+            SECRET_ISSUER if jwt.is_signed_by(&self.0.public) => read_stored(&jwt.claims, token),
             _ => None,
         }
     }

@@ -104,7 +104,7 @@ impl Endpoint {
         };
         self.kind.rules.converts()
             && !(self.conversion.is_some() && object.memo(|_| IsConverted(false)).0)
-            && !(self.definition.as_ref().is_some_and(is_newer) && self.has_type_of(object))
+            && !(self.stored_definition().is_some_and(is_newer) && self.has_type_of(object))
     }
 
     pub fn show<'a>(&self, object: &'a Object) -> Shown<'a> {

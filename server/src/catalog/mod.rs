@@ -5,6 +5,7 @@
 
 mod custom;
 mod endpoint;
+mod shared;
 mod tenancy;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub struct Catalog {
     built_in: Vec<Endpoint>,
     by_plural: HashMap<SmolStr, Vec<Endpoint>>,
     by_kind: HashMap<SmolStr, Vec<Endpoint>>,
+    shared: Vec<Arc<Object>>,
     compiler: Compiler,
 }
 
@@ -57,14 +59,16 @@ impl Catalog {
             index
         };
         let (by_plural, by_kind) = (index(Kind::plural), index(|kind| &kind.name));
-        Self { built_in, by_plural, by_kind, compiler: Compiler::default() }
+        Self { built_in, by_plural, by_kind, shared: Vec::new(), compiler: Compiler::default() }
     }
 
     /// Every served version of every kind, built-in ones first.
     pub fn all(&self, view: &Cluster) -> Vec<Endpoint> {
         let custom =
             view.list(&Resource::CRDS, "", None).flat_map(|it| self.compiler.endpoints(it));
-        self.built_in.iter().cloned().chain(custom.filter(|it| it.kind.served)).collect()
+        // A stored definition can be older than a shared one of its name, which hides it.
+        let custom = custom.filter(|it| it.kind.served && !self.is_built_in(&it.kind.resource));
+        self.built_in.iter().cloned().chain(custom).collect()
     }
 
     fn built_in(&self, group: &str, plural: &str) -> impl Iterator<Item = &Endpoint> {

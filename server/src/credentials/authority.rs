@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::signature::Ed25519KeyPair;
 use insula_apis::time::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
@@ -44,6 +45,15 @@ fn authority_params() -> Result<CertificateParams, rcgen::Error> {
 impl Authority {
     pub fn new_key() -> Result<String, StartError> {
         Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem())
+    }
+
+    /// Unlike a P-256 key, it is made and signs without aws-lc's random generator, whose first use
+    /// in a process takes tens of milliseconds. Fewer TLS clients accept it.
+    pub fn new_quick_key() -> Result<String, StartError> {
+        let pair = Ed25519KeyPair::from_seed_unchecked(&rand::random::<[u8; 32]>());
+        let der = pair.ok().and_then(|pair| pair.to_pkcs8v1().ok());
+        let der = der.ok_or(rcgen::Error::KeyGenerationUnavailable)?;
+        Ok(KeyPair::try_from(der.as_ref())?.serialize_pem())
     }
 
     pub fn new_certificate(key: &str) -> Result<String, StartError> {

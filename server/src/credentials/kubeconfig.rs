@@ -14,7 +14,12 @@ use crate::StartError;
 impl Credentials {
     pub fn kubeconfig(&self, url: &str) -> Value {
         let authority = STANDARD.encode(&self.trust_bundle);
-        let cluster = |name: &str, path: &str| json!({"name": name, "cluster": {"server": format!("{url}{path}"), "certificate-authority-data": authority}});
+        let cluster = |name: &str, path: &str| {
+            let mut cluster = json!({"server": format!("{url}{path}")});
+            cluster
+                .set("certificate-authority-data", Some(&*authority).filter(|it| !it.is_empty()));
+            json!({"name": name, "cluster": cluster})
+        };
         let user = |user: &str, token: &str| json!({"name": user, "user": {"token": token}});
         let context = |name: &str, cluster: &str, user: &str| json!({"name": name, "context": {"cluster": cluster, "user": user}});
         json!({

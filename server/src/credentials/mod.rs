@@ -34,9 +34,21 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    /// For a server that has neither a folder nor a listener, and should start at once.
+    pub fn quick() -> Result<Self, StartError> {
+        let key = Authority::new_quick_key()?;
+        Ok(Self {
+            tokens: Arc::new(TokenIssuer::ephemeral()),
+            trust_bundle: Authority::new_certificate(&key)?,
+            authority: Authority { key },
+            admin_token: new_token(),
+            shard_admin_token: new_token(),
+        })
+    }
+
     /// Without a folder, they last as long as the process.
     pub fn load_or_create(folder: Option<&Path>) -> Result<Self, StartError> {
-        let token = || Ok(URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()) + "\n");
+        let token = || Ok(new_token() + "\n");
         let key = kept(folder, "ca.key", Authority::new_key)?;
         let certificate = kept(folder, "ca.crt", || Authority::new_certificate(&key))?;
         let signing_key = kept(folder, SIGNING_KEY, Authority::new_key)?;
@@ -55,6 +67,10 @@ impl Credentials {
             shard_admin_token: kept(folder, "shard-admin.token", token)?.trim().into(),
         })
     }
+}
+
+fn new_token() -> String {
+    URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
 }
 
 /// The text of a file in `folder`, which is made first if it is missing.

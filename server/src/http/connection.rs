@@ -21,9 +21,10 @@ const IDLE_CHECKS: u32 = 2 * CHECKS;
 pub struct Connection {
     pub app: Arc<App>,
     pub peer: IpAddr,
-    /// From the client's certificate.
+    /// From the client's certificate, or from the host.
     pub identity: Option<Arc<Identity>>,
-    slot: OnceLock<Slot>,
+    /// Without a socket, it is set to none.
+    slot: OnceLock<Option<Slot>>,
     streams: Mutex<Vec<Weak<Stream>>>,
     requests: AtomicU32,
     /// The checks that it may still be found idle.
@@ -52,6 +53,11 @@ impl Connection {
         }
     }
 
+    /// Stands in for one during a single request.
+    pub fn without_socket(app: Arc<App>, peer: IpAddr, identity: Option<Arc<Identity>>) -> Self {
+        Self { identity, slot: None.into(), ..Self::new(app, peer, None) }
+    }
+
     pub fn begin_request(&self) -> Busy<'_> {
         self.requests.fetch_add(1, Relaxed);
         self.idle_checks_left.fetch_max(1, Relaxed);
@@ -61,7 +67,7 @@ impl Connection {
     /// A connection counts toward the first tenant that it is used for, and only then may idle.
     pub fn count_toward(&self, seat: &Seat) -> Result<(), ApiError> {
         if self.slot.get().is_none() {
-            let _ = self.slot.set(self.app.scheduler.connection(seat)?);
+            let _ = self.slot.set(Some(self.app.scheduler.connection(seat)?));
         }
         self.idle_checks_left.store(IDLE_CHECKS, Relaxed);
         Ok(())

@@ -86,7 +86,7 @@ impl Documents {
         {
             endpoints.retain(|endpoint| endpoint.kind.group == group);
         }
-        let address = exchange.api.url.trim_start_matches("https://").to_owned();
+        let address = exchange.api.url.split('/').nth(2).unwrap_or_default().to_owned();
         let mut inputs =
             format!("{} {address} {route:?} {format:?}", env!("CARGO_PKG_VERSION")).into_bytes();
         inputs.extend(endpoints.iter().flat_map(|endpoint| endpoint.fingerprint.to_be_bytes()));

@@ -49,8 +49,11 @@ impl App {
             }
             _ => None,
         };
-        identity
-            .filter(|identity| identity.is_meant_for(AUDIENCE))
+        if let Some(identity) = identity.filter(|identity| identity.is_meant_for(AUDIENCE)) {
+            return Ok(identity);
+        }
+        let user = Box::pin(self.api.plugins.authenticate(head)).await?;
+        user.map(|user| Arc::new(user.into()))
             .ok_or_else(|| ApiError::new(Reason::Unauthorized, "Unauthorized"))
     }
 }

@@ -21,7 +21,7 @@ use crate::credentials::Tls;
 
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-const DRAIN_TIME: Duration = Duration::from_secs(3);
+pub const DRAIN_TIME: Duration = Duration::from_secs(3);
 /// Watches stay open, so one connection carries many streams.
 const STREAMS_PER_CONNECTION: u32 = 1000;
 
@@ -50,10 +50,10 @@ impl Listener {
         socket.listen(BACKLOG)
     }
 
-    pub fn serve(socket: TcpListener, tls: Tls, app: App) -> Self {
+    pub fn serve(socket: TcpListener, tls: Tls, app: Arc<App>) -> Self {
         let aborted = CancellationToken::new();
         let shared = Arc::new(Shared {
-            app: Arc::new(app),
+            app,
             tls,
             tasks: TaskTracker::new(),
             draining: aborted.child_token(),

@@ -13,6 +13,7 @@ mod intent;
 mod lease;
 mod list;
 mod listener;
+mod local;
 mod path;
 mod pieces;
 mod query;
@@ -44,9 +45,10 @@ use self::documents::Documents;
 use self::entrance::Pass;
 use self::intent::Intent;
 use self::lease::Lease;
-pub use self::listener::Listener;
+pub use self::listener::{DRAIN_TIME, Listener};
 use self::path::{Route, Target};
 use self::query::Query;
+pub use self::reply::failure;
 use self::stream::Stream;
 use crate::verbs::Api;
 
@@ -134,7 +136,7 @@ impl App {
     ) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
-        let target = Target::parse(&path);
+        let mut target = Target::parse(&path);
         if let Route::Health { readiness } = target.route {
             return Ok(self.health(readiness));
         }
@@ -149,6 +151,9 @@ impl App {
             (self.api.store.snapshot(), intent.action(), intent.verb == "watch");
         let identity = self.authenticate(connection, &head, &state).await?;
         trail.audit(|record| record.authenticated(&identity.user));
+        if self.api.plugins.root_by_default && identity.user.home().is_none() {
+            target.cluster.get_or_insert("root");
+        }
         let pass = Pass::obtain(identity, &head, &target, &action, &state)?;
         trail.audit(|record| record.entered(&pass, &state));
         let (user, tenant) = (&pass.identity.user.name, || pass.tenant(&state));

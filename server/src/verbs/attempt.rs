@@ -113,7 +113,7 @@ impl<'a> Attempt<'a> {
     pub fn refresh<'c>(&self, call: &'c Call<'c>) -> Result<Cow<'c, Call<'c>>, ApiError> {
         let is_current =
             |it: &Arc<Object>| self.view.get(it.key()).is_some_and(|now| Arc::ptr_eq(now, it));
-        if call.endpoint.definition.as_ref().is_none_or(is_current) {
+        if call.endpoint.stored_definition().is_none_or(is_current) {
             return Ok(Cow::Borrowed(call));
         }
         let kind = &call.endpoint.kind;

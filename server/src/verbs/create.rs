@@ -200,7 +200,7 @@ impl Attempt<'_> {
                 ));
             }
         }
-        if let Some(definition) = &endpoint.definition {
+        if let Some(definition) = endpoint.stored_definition() {
             if definition.meta().is_terminating() {
                 return Err(refuse(
                     "create not allowed while custom resource definition is terminating",

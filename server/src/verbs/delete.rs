@@ -78,7 +78,7 @@ impl Attempt<'_> {
         let endpoint = self.api.catalog.of_object(&self.view, object);
         let endpoint = endpoint.filter(|_| !object.meta().is_terminating());
         let Some((endpoint, definition)) =
-            endpoint.as_ref().and_then(|it| Some((it, it.definition.clone()?)))
+            endpoint.as_ref().and_then(|it| Some((it, it.stored_definition()?.clone())))
         else {
             return object.value();
         };

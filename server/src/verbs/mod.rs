@@ -33,15 +33,17 @@ use tokio::sync::Semaphore;
 
 pub use self::attempt::{Attempt, Effect, Plan};
 pub use self::create::new_uid;
-pub use self::decode::{Body, Encoding, FieldValidation};
+pub use self::decode::{Body, Encoding, FieldValidation, normalize};
 pub use self::filter::Filter;
-pub use self::lifecycle::{guards, path_of};
+pub use self::lifecycle::{check_definition, guards, path_of};
 pub use self::list::{Listing, Page, Version};
 pub use self::scale::scale_kind;
 pub use self::update::{Edit, PatchType};
 pub use self::watch::{Start, Watch, WatchEvent};
 pub use self::write::{Call, Verb, WriteOptions, Written};
+use crate::Handle;
 use crate::catalog::Catalog;
+use crate::plugins::Plugins;
 
 pub struct Api {
     pub store: Arc<Store>,
@@ -53,6 +55,8 @@ pub struct Api {
     pub tokens: Arc<TokenIssuer>,
     pub capacity: Capacity,
     pub webhooks: Webhooks,
+    pub plugins: Plugins,
+    pub handle: Handle,
     /// Line up the writers that have lost a race for one object, so that they do not all lose again.
     turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
     audiences: Sharing<Scope, ()>,
@@ -79,6 +83,8 @@ impl Api {
             tokens,
             capacity,
             webhooks,
+            plugins: Plugins::default(),
+            handle: Handle::new(),
             turnstiles: Sharing::default(),
             audiences: Sharing::default(),
             threads_aside: Arc::new(Semaphore::new(aside::AT_ONCE)),

@@ -240,7 +240,7 @@ impl Attempt<'_> {
         if let Some(mut admission) = admission {
             admission.validate(self, &new, live).await?;
         }
-        if let Some(definition) = &endpoint.definition {
+        if let Some(definition) = endpoint.stored_definition() {
             self.require(Check::Unchanged(definition.clone()));
         }
         let lets_go = stored.meta().is_terminating() && differ_only_in_metadata(live, &new);

@@ -165,7 +165,7 @@ impl Api {
     }
 
     fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
-        let Some(definition) = &inbox.filter.endpoint.definition else { return Ok(None) };
+        let Some(definition) = inbox.filter.endpoint.stored_definition() else { return Ok(None) };
         let (key, generation) = (definition.key().clone(), Generation::of(definition));
         let scope = Scope { cluster: Some(definition.cluster()), resource: Some(Resource::CRDS) };
         let sink = Arc::new(DefinitionWatch { key, generation, inbox: inbox.clone() });

@@ -6,6 +6,7 @@
 
 mod mutate;
 mod objects;
+mod plugins;
 mod policies;
 mod validate;
 
@@ -90,11 +91,12 @@ impl<'a> Attempt<'a> {
     where
         'a: 'c,
     {
-        let stated = self.options.stated.filter(|_| is_configured(&self.view))?;
-        if is_the_operators(call) {
+        let (stated, kind) = (self.options.stated?, &call.endpoint.kind);
+        let meets_tenant = is_configured(&self.view) && !is_the_operators(call);
+        let meets_host = self.api.plugins.admits(kind, call.subresource);
+        if !meets_tenant && !meets_host {
             return None;
         }
-        let kind = &call.endpoint.kind;
         let mut endpoints = self.api.catalog.equivalents(&call.endpoint);
         endpoints.retain(|other| match call.subresource {
             "status" => other.kind.has_status,
@@ -115,9 +117,10 @@ impl<'a> Attempt<'a> {
             options: stated(),
         };
         // Nothing may stand in the way of its own repair.
-        let meets_webhooks = kind.group != insula_admission::GROUP;
+        let meets_webhooks = meets_tenant && kind.group != insula_admission::GROUP;
         let is_review = kind.conduct.create_only && !kind.group.is_empty();
-        let meets_policies = !is_review && ![POLICIES, BINDINGS].contains(&kind.resource);
+        let meets_policies =
+            meets_tenant && !is_review && ![POLICIES, BINDINGS].contains(&kind.resource);
         let [mutating, validating] = [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS].map(|resource| {
             let all = self.view.list(&resource, "", None).flat_map(|it| hooks_of(self.api, it));
             let fits = |hook: &Hook| meets_webhooks && hook.webhook.criteria.concerns(&request);
@@ -125,7 +128,7 @@ impl<'a> Attempt<'a> {
             fitting.map(|(index, hook)| (index, hook.clone())).collect::<Vec<_>>()
         });
         let policies = if meets_policies { Bound::all(&self.view, &request) } else { Vec::new() };
-        if mutating.is_empty() && validating.is_empty() && policies.is_empty() {
+        if !meets_host && mutating.is_empty() && validating.is_empty() && policies.is_empty() {
             return None;
         }
         let namespace = self.view.get(&Key::namespace(namespace));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Admission, Invocation, Objects};
 use crate::verbs::Attempt;
 use crate::verbs::attempt::unstamp;
-use crate::verbs::decode::{check_place, check_type, normalize};
+use crate::verbs::decode::{check_type, normalize};
 
 const OWNERS_RESTORED: &str = ".metadata.managedFields was in an invalid state after admission; \
     this could be caused by an outdated mutating admission controller; please fix your requests";
@@ -31,8 +31,7 @@ impl Reinvocation {
 }
 
 impl Admission<'_> {
-    /// An object that the request lacks is null.
-    pub async fn mutate(
+    pub(super) async fn mutate_for_tenant(
         &mut self,
         attempt: &mut Attempt<'_>,
         object: &mut Value,
@@ -59,9 +58,7 @@ impl Admission<'_> {
             let why = format_args!("a webhook may not change {REQUIRED_GROUPS_ANNOTATION}");
             return Err(ApiError::forbidden(&Resource::WORKSPACES, &self.request.name, why));
         }
-        let has_moved =
-            ["metadata.name", "metadata.namespace"].iter().any(|it| object.at(it) != before.at(it));
-        if has_moved { check_place(self.call, object) } else { Ok(()) }
+        self.check_move(&before, object)
     }
 
     async fn run_rounds(

@@ -17,10 +17,10 @@ impl Admission<'_> {
         object: &Value,
         old: &Value,
     ) -> Result<(), ApiError> {
+        self.validate_for_host(attempt, object, old).await?;
         if self.policies.is_empty() && self.validating.is_empty() {
             return Ok(());
         }
-        self.learn_name(object);
         let mut objects = Objects::new(object.clone(), old);
         Box::pin(self.in_time(async {
             self.enforce_policies(attempt, &mut objects).await?;

@@ -8,6 +8,7 @@ use insula_storage::{Entries, Guard, Object};
 use serde_json::Value;
 
 use super::{Attempt, Lifecycle, Outcome, add_finalizer, is_terminating};
+use crate::catalog::Catalog;
 use crate::verbs::attempt::unstamp;
 use crate::verbs::no_such_resource;
 use crate::verbs::watch::Generation;
@@ -21,6 +22,26 @@ fn is_within(domain: &str, parent: &str) -> bool {
     domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// Refuses a definition that takes a name which the server keeps for itself.
+pub fn check_definition(catalog: &Catalog, crd: &Value) -> Result<(), String> {
+    let (name, group) = (crd.at("metadata.name").text(), crd.at("spec.group").text());
+    if RESERVED_GROUPS.iter().any(|reserved| is_within(group, reserved)) {
+        return Err(format!("{group} is a reserved group"));
+    }
+    // It would share the built-in kind's keys, and get around its rules.
+    if name.contains('.') && catalog.is_built_in(&name.into()) {
+        return Err(format!("{name} is built in"));
+    }
+    if let Some(holder) = catalog.shared_claim(crd) {
+        return Err(format!("one of its names belongs to {holder}, which every workspace has"));
+    }
+    let mut keys = crd.at("metadata.annotations").entries().map(|(key, _)| key);
+    let is_reserved = |key: &&str| {
+        key.split_once('/').is_some_and(|(domain, _)| is_within(domain, "apis.kcp.io"))
+    };
+    keys.find(is_reserved).map_or(Ok(()), |key| Err(format!("{key} is a reserved annotation")))
+}
+
 impl Lifecycle for Definition {
     fn admit(
         &self,
@@ -29,22 +50,9 @@ impl Lifecycle for Definition {
         crd: &mut Value,
         _: Option<&Value>,
     ) -> Outcome {
-        let (name, group) = (crd.at("metadata.name").text(), crd.at("spec.group").text());
-        let refuse = |why: String| Err(ApiError::forbidden(&Resource::CRDS, name, why));
-        if RESERVED_GROUPS.iter().any(|reserved| is_within(group, reserved)) {
-            return refuse(format!("{group} is a reserved group"));
-        }
-        // It would share the built-in kind's keys, and get around its rules.
-        if name.contains('.') && attempt.api.catalog.is_built_in(&name.into()) {
-            return refuse(format!("{name} is built in"));
-        }
-        let mut keys = crd.at("metadata.annotations").entries().map(|(key, _)| key);
-        match keys.find(|key| {
-            key.split_once('/').is_some_and(|(domain, _)| is_within(domain, "apis.kcp.io"))
-        }) {
-            Some(key) => refuse(format!("{key} is a reserved annotation")),
-            None => Ok(()),
-        }
+        check_definition(&attempt.api.catalog, crd).map_err(|why| {
+            ApiError::forbidden(&Resource::CRDS, crd.at("metadata.name").text(), why)
+        })
     }
 
     fn conclude(

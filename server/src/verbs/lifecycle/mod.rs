@@ -16,6 +16,7 @@ use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_storage::{Guard, Object};
 use serde_json::Value;
 
+pub use self::definition::check_definition;
 pub use self::logical_cluster::{found_parentless, path_of};
 use super::Attempt;
 

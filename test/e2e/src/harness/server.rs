@@ -1,9 +1,10 @@
-//! A server in this process.
+//! The library's test server, reached over HTTPS.
 
+use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use insula::{Builder, Server, Statistics};
+use insula::{Builder, Server, Statistics, testing};
 use tempfile::TempDir;
 
 use crate::{Workspace, eventually};
@@ -12,7 +13,7 @@ type Settings = Box<dyn Fn(Builder) -> Builder + Send + Sync>;
 
 /// Stops when dropped.
 pub struct TestServer {
-    server: Server,
+    server: testing::TestServer,
     settings: Settings,
     admin: Workspace,
     shard_admin: Workspace,
@@ -43,11 +44,15 @@ impl TestServer {
     }
 
     async fn open(settings: Settings, data_dir: Option<TempDir>) -> Result<Self> {
-        let builder = match &data_dir {
-            Some(folder) => Server::builder().data_dir(folder.path()),
-            None => Server::builder(),
-        };
-        let server = settings(builder).start().await?;
+        let server = testing::TestServer::with(|builder| {
+            // As in production, webhooks reach only what a story allows.
+            let builder = builder.listen((Ipv4Addr::LOCALHOST, 0).into()).webhook_allow([]);
+            settings(match &data_dir {
+                Some(folder) => builder.data_dir(folder.path()),
+                None => builder,
+            })
+        });
+        let server = server.await?;
         let admin = Workspace::connect(server.kubeconfig(), "root").await?;
         let shard_admin = Workspace::connect(server.kubeconfig(), "shard-base").await?;
         Ok(Self { server, settings, admin, shard_admin, data_dir })

@@ -39,6 +39,7 @@ mod security;
 mod server;
 pub mod testing;
 mod verbs;
+mod views;
 
 pub use axum::http::request::Parts as RequestHead;
 pub use credentials::write_private_file;

@@ -25,6 +25,16 @@ impl Change {
         Self { revision, before, after, ends_cluster, parting: OnceLock::new() }
     }
 
+    /// A change as a reader who does not see every object takes it. It is no part of the log.
+    pub fn apparent(
+        revision: Revision,
+        before: Option<Arc<Object>>,
+        after: Option<Arc<Object>>,
+    ) -> Option<Arc<Self>> {
+        (before.is_some() || after.is_some())
+            .then(|| Arc::new(Self::new(revision, before, after, false)))
+    }
+
     /// The newest state there is.
     pub fn object(&self) -> &Arc<Object> {
         self.after.as_ref().or(self.before.as_ref()).expect("a change has an object")

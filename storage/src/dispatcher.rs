@@ -38,7 +38,7 @@ pub struct Dispatcher {
 #[derive(Default)]
 struct Table {
     /// Everything up to here has been delivered.
-    position: Revision,
+    delivered: Arc<Snapshot>,
     last_id: u64,
     has_ended: bool,
     /// Wildcard routes are under `None`, and so are routes for all resources.
@@ -68,7 +68,7 @@ impl Dispatcher {
     pub fn subscribe(store: &Store) -> Arc<Self> {
         let log = &store.shared;
         let mut subscribers = log.subscribers.lock();
-        let table = Table { position: store.snapshot().revision(), ..Table::default() };
+        let table = Table { delivered: store.snapshot(), ..Table::default() };
         let dispatcher = Arc::new(Self { log: log.clone(), table: Mutex::new(table) });
         subscribers.push(Arc::downgrade(&dispatcher) as Weak<dyn Subscriber>);
         dispatcher
@@ -116,7 +116,12 @@ impl Dispatcher {
 
     /// A revision up to which every sink has been given its changes.
     pub fn position(&self) -> Revision {
-        self.table.lock().position
+        self.table.lock().delivered.revision()
+    }
+
+    /// The state at [`Dispatcher::position`].
+    pub fn delivered(&self) -> Arc<Snapshot> {
+        self.table.lock().delivered.clone()
     }
 
     /// Ends every route, and refuses new ones.
@@ -189,16 +194,16 @@ impl Subscriber for Dispatcher {
             let (a, b) = (a.object(), b.object());
             a.cluster() == b.cluster() && a.key().resource == b.key().resource
         };
-        let (mut table, state) = (self.table.lock(), self.log.current.load());
+        let (mut table, state) = (self.table.lock(), self.log.current.load_full());
         let mut ended = Vec::new();
         for run in changes.chunk_by(same_route) {
             table.deliver(run, &state);
             let last = &run[run.len() - 1];
-            table.position = last.revision;
             if last.ends_cluster {
                 ended.extend(table.routes.remove(&Some(last.object().cluster())));
             }
         }
+        let _superseded = std::mem::replace(&mut table.delivered, state);
         drop(table);
         end(ended);
     }

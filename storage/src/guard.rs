@@ -25,6 +25,8 @@ pub struct Entries {
     pub charges: Vec<(SmolStr, i128)>,
     /// What [`Cluster::tagged`](crate::Cluster::tagged) finds it by.
     pub tags: Vec<Tag>,
+    /// What [`Snapshot::listed`] finds it by, from any cluster.
+    pub listing: Option<SmolStr>,
     /// Of a LogicalCluster: the place of its cluster.
     pub place: Option<Place>,
     /// The bytes of memory that the server spends on it outside the store.
@@ -37,6 +39,7 @@ impl Entries {
             claims: Vec::new(),
             charges: Vec::new(),
             tags: Vec::new(),
+            listing: None,
             place: None,
             overhead: 0,
         };
@@ -46,7 +49,8 @@ impl Entries {
     pub(crate) fn footprint(&self) -> usize {
         /// Here and in an index, with a name of some length.
         const ENTRY: usize = 256;
-        self.overhead + ENTRY * (self.claims.len() + self.charges.len() + self.tags.len())
+        let local = self.claims.len() + self.charges.len() + self.tags.len();
+        self.overhead + ENTRY * (local + usize::from(self.listing.is_some()))
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Snapshot {
     clusters: OrdMap<ClusterId, Arc<Cluster>>,
     /// For each cluster but the root that has any, the totals of the clusters below it.
     below: OrdMap<ClusterId, Arc<Tally>>,
+    /// By [`Entries::listing`], then by cluster, then by the revision that created the object.
+    listed: OrdMap<(SmolStr, Option<ClusterId>, Revision), Arc<Object>>,
     size: Size,
 }
 
@@ -46,6 +48,16 @@ impl Snapshot {
     ) -> impl Iterator<Item = (ClusterId, &Arc<Cluster>)> {
         let start = first.map_or(Bound::Unbounded, Bound::Included);
         self.clusters.range((start, Bound::Unbounded)).map(|(id, cluster)| (*id, cluster))
+    }
+
+    /// The objects with this [`Entries::listing`] in the clusters from `first` on, by cluster.
+    pub fn listed(
+        &self,
+        listing: SmolStr,
+        first: Option<ClusterId>,
+    ) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        let from_first = self.listed.range((listing.clone(), first, Revision(0))..);
+        from_first.take_while(move |((it, ..), _)| *it == listing).map(|(_, object)| object)
     }
 
     pub fn get(&self, cluster: ClusterId, key: &Key) -> Option<&Arc<Object>> {
@@ -80,13 +92,14 @@ impl Snapshot {
     /// Visits every cluster.
     pub fn census(&self) -> Census {
         let own = self.clusters.values().map(|cluster| cluster.index_entries());
+        let below = self.below.values().map(|tally| tally.index_entries());
         let (objects, bytes) = self.size();
         Census {
             clusters: self.clusters.len(),
             objects,
             bytes,
             footprint: self.size.footprint as u64,
-            index_entries: own.chain(self.below.values().map(|it| it.index_entries())).sum(),
+            index_entries: own.chain(below).chain([self.listed.len()]).sum(),
         }
     }
 
@@ -107,12 +120,25 @@ impl Snapshot {
         if cluster.is_empty() {
             self.clusters.remove(&id);
         }
+        self.relist(before.as_ref(), after);
         let (before, after) = (before.as_deref(), after.map(Arc::as_ref));
         self.size.record(before, after);
         if moves {
             self.carry_up(id, 1);
         } else {
             self.edit_upward(parent, |tally| tally.record(&SmolStr::default(), before, after));
+        }
+    }
+
+    fn relist(&mut self, before: Option<&Arc<Object>>, after: Option<&Arc<Object>>) {
+        let entry = |it: &Arc<Object>| {
+            Some((Entries::of(it).listing.clone()?, Some(it.cluster()), it.created()))
+        };
+        if let Some(entry) = before.and_then(entry) {
+            self.listed.remove(&entry);
+        }
+        if let Some((entry, after)) = after.and_then(entry).zip(after) {
+            self.listed.insert(entry, after.clone());
         }
     }
 

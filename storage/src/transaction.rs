@@ -45,6 +45,7 @@ pub enum Write {
 pub enum Check {
     /// The object with this one's UID still exists, and is not being deleted.
     Alive(Arc<Object>),
+    /// Unlike the others, it looks at the object's own cluster.
     Unchanged(Arc<Object>),
     /// No object with this UID is under this key.
     Absent(Key, SmolStr),
@@ -85,14 +86,14 @@ pub enum Rejection {
 }
 
 impl Check {
-    fn holds(&self, cluster: &Cluster) -> bool {
+    fn holds(&self, state: &Snapshot, cluster: &Cluster) -> bool {
         let with_uid = |key, uid: &str| cluster.get(key).filter(|found| found.meta().uid == uid);
         match self {
             Self::Alive(object) => with_uid(object.key(), &object.meta().uid)
                 .is_some_and(|found| !found.meta().is_terminating()),
-            Self::Unchanged(object) => {
-                cluster.get(object.key()).is_some_and(|found| found.revision() == object.revision())
-            }
+            Self::Unchanged(object) => state
+                .get(object.cluster(), object.key())
+                .is_some_and(|found| found.revision() == object.revision()),
             Self::Absent(key, uid) => with_uid(key, uid).is_none(),
             Self::NoDependents { owner, which, except } => cluster
                 .dependents(owner, *which)
@@ -193,7 +194,7 @@ impl Transaction {
     ) -> Result<Vec<Arc<Change>>, Rejection> {
         let nothing = Cluster::default();
         let cluster = state.cluster(self.cluster).map_or(&nothing, |cluster| cluster);
-        if let Some(unmet) = self.checks.into_iter().find(|check| !check.holds(cluster)) {
+        if let Some(unmet) = self.checks.into_iter().find(|check| !check.holds(state, cluster)) {
             return Err(Rejection::Unmet(unmet));
         }
         let mut changes = Vec::with_capacity(self.writes.len());

@@ -22,12 +22,15 @@ pub struct Rights<'a> {
     known_as: Cow<'a, User>,
     cluster: ClusterId,
     pub(crate) roles: Roles<'a>,
+    /// Stand in for the user's bindings.
+    lent: Option<&'a [Rule]>,
 }
 
 /// Why an action is allowed.
 #[derive(Clone, Copy, Debug)]
 pub enum Grant<'a> {
     Privilege,
+    Lent,
     Default { role: &'static str, group: &'static str },
     Binding(&'a Object, Subject<'a>),
 }
@@ -55,7 +58,12 @@ impl<'a> Rights<'a> {
     pub fn of(user: &'a User, state: &'a Snapshot, cluster: ClusterId) -> Self {
         let view = |id| state.cluster(id).map(|view| &**view);
         let roles = Roles { local: view(cluster), shared: view(ClusterId::SYSTEM_ADMIN) };
-        Self { user, known_as: known_in(user, cluster), cluster, roles }
+        Self { user, known_as: known_in(user, cluster), cluster, roles, lent: None }
+    }
+
+    /// With these rules, if there are any, in place of all that the user is bound to.
+    pub fn lent(self, rules: Option<&'a [Rule]>) -> Self {
+        Self { lent: rules, ..self }
     }
 
     pub fn user(&self) -> &'a User {
@@ -135,6 +143,9 @@ impl<'a> Rights<'a> {
             let (grant, role) = default(defaults::CLUSTER_ADMIN, ADMIN_GROUP);
             through(grant, built_in, role)?;
         }
+        if let Some(rules) = self.lent {
+            return rules.iter().try_for_each(|rule| visit(Grant::Lent, rule));
+        }
         // A workspace's roles must not change what the server's own bindings grant.
         let shared = Roles { local: None, ..self.roles };
         let places = [
@@ -167,7 +178,7 @@ impl<'a> Rights<'a> {
 impl fmt::Display for Grant<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (binding, subject) = match *self {
-            Self::Privilege => return Ok(()),
+            Self::Privilege | Self::Lent => return Ok(()),
             Self::Default { role, group } => {
                 return write!(
                     f,

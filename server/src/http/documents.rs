@@ -79,7 +79,12 @@ impl Documents {
         }
         let format = negotiate(route, header_text(exchange.head, header::ACCEPT))
             .ok_or_else(not_acceptable)?;
-        let mut endpoints = exchange.api.catalog.all(view);
+        let mut endpoints = match exchange.passage {
+            Some(it) => {
+                it.view.endpoints(&it.visit(&exchange.api.catalog, &exchange.api.store.snapshot()))
+            }
+            None => exchange.api.catalog.all(view),
+        };
         if let Route::Group(group)
         | Route::Resources { group, .. }
         | Route::OpenApiV3 { group, .. } = route

@@ -1,10 +1,11 @@
 //! Authenticates a request, and lets it into its workspace.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use axum::http::header;
 use axum::http::request::Parts;
-use insula_access::{Action, Grant, Rights, impersonate};
+use insula_access::{Action, Rights, impersonate};
 use insula_apis::cluster::ClusterRef;
 use insula_apis::time::Timestamp;
 use insula_apis::user::PRIVILEGED_GROUP;
@@ -15,7 +16,9 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::path::{Route, Target};
 use super::{App, Connection, header_text};
+use crate::catalog::Catalog;
 use crate::verbs::{find_cluster, path_of};
+use crate::views::{self, Passage, View, Visit};
 
 /// Proof that a request has come through the gate of its workspace.
 #[derive(Clone)]
@@ -27,6 +30,8 @@ pub struct Pass {
     pub cluster: Option<ClusterId>,
     /// Whose bindings decide.
     pub authority: ClusterId,
+    /// Decides in place of those bindings, for a request under `/services/`.
+    pub view: Option<Arc<dyn View>>,
 }
 
 impl App {
@@ -80,6 +85,24 @@ fn enter<'a>(
     }
 }
 
+/// A view takes no paths: looking one up would tell of workspaces that are no part of it.
+fn cluster_in_view(
+    named: Option<ClusterRef>,
+    user: &User,
+    action: &Action,
+) -> Result<Option<ClusterId>, ApiError> {
+    const HINT: &str = "this URL goes on with /clusters/* or /clusters/<id>, where the id is an \
+        object's kcp.io/cluster annotation";
+    match named {
+        None => Err(ApiError::new(Reason::NotFound, HINT)),
+        Some(ClusterRef::Wildcard) => Ok(None),
+        Some(ClusterRef::Path(id)) => match ClusterId::parse(id).filter(|_| !id.contains(':')) {
+            None => Err(action.refusal(user, HINT)),
+            id => Ok(id),
+        },
+    }
+}
+
 impl Pass {
     pub fn obtain(
         identity: Arc<Identity>,
@@ -89,7 +112,12 @@ impl Pass {
         state: &Snapshot,
     ) -> Result<Self, ApiError> {
         let user = &identity.user;
-        let (cluster, authority) = match target.cluster.map(ClusterRef::parse).transpose()? {
+        let view = target.service.map(|it| views::find(it).ok_or_else(|| denied(user, action)));
+        let (view, named) = (view.transpose()?, target.cluster.map(ClusterRef::parse).transpose()?);
+        let (cluster, authority) = match named {
+            _ if let Some(view) = &view => {
+                (cluster_in_view(named, user, action)?, view.authority())
+            }
             None => match (user.home(), target.route) {
                 (Some(home), _) => (Some(home), home),
                 (None, Route::Version) => (None, ClusterId::ROOT),
@@ -109,7 +137,8 @@ impl Pass {
         };
         let wanted = wanted_user(head)?;
         let admitted = admit(user, wanted.as_ref(), state, authority, action)?;
-        Ok(Self { impersonated: wanted.zip(admitted).map(Arc::new), identity, cluster, authority })
+        let impersonated = wanted.zip(admitted).map(Arc::new);
+        Ok(Self { impersonated, identity, cluster, authority, view })
     }
 
     pub fn user(&self) -> &User {
@@ -130,22 +159,29 @@ impl Pass {
         }
     }
 
-    /// Shows `granted` why the action is allowed.
-    pub fn authorize(
-        &self,
-        action: &Action,
+    /// Shows `granted` why the action is allowed. Returns the view's terms, if there is a view.
+    pub fn authorize<'a>(
+        &'a self,
+        action: &Action<'a>,
+        catalog: &Catalog,
         state: &Snapshot,
-        granted: impl FnOnce(Grant),
-    ) -> Result<(), ApiError> {
-        Rights::of(self.user(), state, self.authority).require(action).map(granted)
+        granted: impl FnOnce(&dyn Display),
+    ) -> Result<Option<Box<Passage<'a>>>, ApiError> {
+        let (user, cluster) = (self.user(), self.cluster);
+        let Some(view) = self.view.as_deref() else {
+            granted(&Rights::of(user, state, self.authority).require(action)?);
+            return Ok(None);
+        };
+        let permit = view.permit(&Visit { catalog, state, user, cluster, action: *action })?;
+        granted(&permit.reason);
+        Ok(Some(Box::new(Passage { view, caller: user, cluster, action: *action, permit })))
     }
 
-    /// Whether the same request would be allowed now.
-    pub fn still_allows(&self, action: &Action, state: &Snapshot, now: Timestamp) -> bool {
+    /// Whether the same request would get through the gate now.
+    pub fn still_admits(&self, action: &Action, state: &Snapshot, now: Timestamp) -> bool {
         let wanted = self.impersonated.as_deref().map(|(wanted, _)| wanted);
         self.identity.holds(state, now)
             && admit(&self.identity.user, wanted, state, self.authority, action).is_ok()
-            && self.authorize(action, state, |_| {}).is_ok()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Ends a watch when what allowed it no longer does.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,11 +15,13 @@ use insula_storage::{Change, Key, Route, Scope, Sink};
 use super::entrance::Pass;
 use super::intent::Intent;
 use crate::verbs::Api;
+use crate::views::Passage;
 
 pub struct Lease {
     api: Arc<Api>,
     pass: Pass,
     intent: Intent,
+    supports: Vec<(ClusterId, Key)>,
     alarm: Arc<Alarm>,
     expiry: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
     own_routes: Vec<Route>,
@@ -50,11 +53,23 @@ impl Sink for Trigger {
     }
 }
 
+/// Where the objects are that a view's permit rests on.
+pub fn supports(passage: Option<&Passage>) -> Vec<(ClusterId, Key)> {
+    let objects = passage.into_iter().flat_map(|passage| &passage.permit.rests_on);
+    objects.map(|object| (object.cluster(), object.key().clone())).collect()
+}
+
 impl Lease {
     /// `None` for a user whom nothing can take the right from.
-    pub fn new(api: &Arc<Api>, pass: &Pass, intent: &Intent) -> Option<Self> {
+    pub fn new(
+        api: &Arc<Api>,
+        pass: &Pass,
+        intent: &Intent,
+        supports: Vec<(ClusterId, Key)>,
+    ) -> Option<Self> {
         let identity = &pass.identity;
-        if identity.is_permanent() && identity.user.is_operator() && pass.impersonated().is_none() {
+        let is_direct = pass.impersonated().is_none() && pass.view.is_none();
+        if identity.is_permanent() && identity.user.is_operator() && is_direct {
             return None;
         }
         // It starts rung, for what has changed since the request was authorized.
@@ -67,6 +82,7 @@ impl Lease {
             api,
             pass,
             intent,
+            supports,
             alarm,
             expiry,
             own_routes: Vec::new(),
@@ -75,7 +91,12 @@ impl Lease {
         let anchors = identity.anchors.iter().filter_map(|anchor| {
             lease.route(identity.user.home()?, &anchor.key.resource, Some(anchor.key.clone()))
         });
-        lease.own_routes = anchors.chain(lease.policy_routes(lease.pass.authority)).collect();
+        let supports = (lease.supports.iter())
+            .filter_map(|(cluster, key)| lease.route(*cluster, &key.resource, Some(key.clone())));
+        let clusters = lease.supports.iter().map(|(cluster, _)| *cluster);
+        let clusters: BTreeSet<_> = clusters.chain([lease.pass.authority]).collect();
+        let policies = clusters.into_iter().flat_map(|cluster| lease.policy_routes(cluster));
+        lease.own_routes = anchors.chain(supports).chain(policies).collect();
         Some(lease)
     }
 
@@ -103,6 +124,10 @@ impl Lease {
             self.shared_routes = self.policy_routes(ClusterId::SYSTEM_ADMIN);
         }
         let (state, now) = (self.api.store.snapshot(), self.api.clock.now());
-        self.pass.still_allows(&self.intent.action(), &state, now)
+        let action = self.intent.action();
+        // It would not hear of changes to other supports than those that it began with.
+        self.pass.still_admits(&action, &state, now)
+            && (self.pass.authorize(&action, &self.api.catalog, &state, |_| {}))
+                .is_ok_and(|passage| supports(passage.as_deref()) == self.supports)
     }
 }

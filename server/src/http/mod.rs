@@ -51,6 +51,7 @@ use self::query::Query;
 pub use self::reply::failure;
 use self::stream::Stream;
 use crate::verbs::Api;
+use crate::views::Passage;
 
 pub struct App {
     api: Arc<Api>,
@@ -69,6 +70,8 @@ struct Exchange<'a> {
     user: &'a User,
     /// Absent in a wildcard request.
     cluster: Option<ClusterId>,
+    /// Of a request under `/services/`.
+    passage: Option<&'a Passage<'a>>,
     /// How long its body may take to arrive.
     patience: Duration,
     /// Sent with the reply, even with a refusal.
@@ -167,20 +170,24 @@ impl App {
             Some(bytes) => Some(seat.room_for_body(bytes, patience).await?),
             None => None,
         };
+        let mut rests_on = Vec::new();
         let response = {
             let serving = pin!(async {
                 let state = self.api.store.snapshot();
-                pass.authorize(&action, &state, |grant| {
+                let passage = pass.authorize(&action, &self.api.catalog, &state, |grant| {
                     trail.audit(|it| it.authorized(grant.to_string()))
                 })?;
+                let passage = passage.as_deref();
+                rests_on = lease::supports(passage);
                 let view = self.view(pass.cluster, state).await?;
                 let exchange = Exchange {
                     api: &self.api,
                     authenticator: &self.authenticator,
                     head: &head,
                     query,
-                    user: pass.user(),
+                    user: passage.and_then(|it| it.permit.acts_as.as_ref()).unwrap_or(pass.user()),
                     cluster: pass.cluster,
+                    passage,
                     patience,
                     notes: &mut trail.notes,
                 };
@@ -192,7 +199,7 @@ impl App {
             seat.run(serving).await?
         };
         if response.body().size_hint().exact().is_none() {
-            let lease = is_watch.then(|| Lease::new(&self.api, &pass, &intent));
+            let lease = is_watch.then(|| Lease::new(&self.api, &pass, &intent, rests_on));
             trail.stream = Some((seat, lease.flatten()));
         }
         Ok(response)

@@ -6,7 +6,9 @@ pub const FIXED_PATHS: [&str; 8] =
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Target<'a> {
-    /// What follows `/clusters/`, if the path starts so.
+    /// What follows `/services/` and names a view, if the path starts so.
+    pub service: Option<&'a str>,
+    /// What follows `/clusters/`, if the path starts or goes on so.
     pub cluster: Option<&'a str>,
     /// The path within the workspace.
     pub local: &'a str,
@@ -45,21 +47,37 @@ pub struct ResourcePath<'a> {
 
 impl<'a> Target<'a> {
     pub fn parse(path: &'a str) -> Self {
+        match split_service(path) {
+            Some((service, rest)) => Self { service: Some(service), ..Self::parse_own(rest) },
+            None => Self::parse_own(path),
+        }
+    }
+
+    fn parse_own(path: &'a str) -> Self {
         /// One more than the longest route has.
         const MOST_SEGMENTS: usize = 12;
         let mut segments = [""; MOST_SEGMENTS];
         let given = path.trim_matches('/').split_terminator('/');
         let count = segments.iter_mut().zip(given).map(|(slot, segment)| *slot = segment).count();
         match &segments[..count] {
-            all if all.contains(&"") => Self { cluster: None, local: path, route: Route::Unknown },
+            all if all.contains(&"") => {
+                Self { service: None, cluster: None, local: path, route: Route::Unknown }
+            }
             ["clusters", cluster, rest @ ..] => {
                 let local = &path.trim_start_matches('/')["clusters/".len() + cluster.len()..];
                 let local = if local.is_empty() { "/" } else { local };
-                Self { cluster: Some(cluster), local, route: Route::parse(rest) }
+                Self { service: None, cluster: Some(cluster), local, route: Route::parse(rest) }
             }
-            all => Self { cluster: None, local: path, route: Route::parse(all) },
+            all => Self { service: None, cluster: None, local: path, route: Route::parse(all) },
         }
     }
+}
+
+/// The segments that name a view, and the rest of the path.
+fn split_service(path: &str) -> Option<(&str, &str)> {
+    let path = path.strip_prefix("/services/")?;
+    let arity = crate::views::arity(path.split('/').next()?)?;
+    Some(path.split_at(path.match_indices('/').nth(arity).map_or(path.len(), |(end, _)| end)))
 }
 
 impl<'a> Route<'a> {
@@ -172,7 +190,7 @@ mod tests {
         }
         assert_eq!(
             Target::parse("/clusters/root:a/"),
-            Target { cluster: Some("root:a"), local: "/", route: Route::Index }
+            Target { service: None, cluster: Some("root:a"), local: "/", route: Route::Index }
         );
     }
 }

@@ -21,6 +21,7 @@ use crate::verbs::{
     Api, Body, Call, Edit, Effect, FieldValidation, Filter, Verb, WriteOptions, Written,
     no_such_resource, scale_kind,
 };
+use crate::views::Window;
 
 const ORPHANED_PODS: &str = "child pods are preserved by default when jobs are deleted; set \
     propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this \
@@ -61,6 +62,12 @@ impl Exchange<'_> {
         view: &Cluster,
     ) -> Result<Endpoint, ApiError> {
         let ResourcePath { group, version, plural, .. } = *path;
+        if let Some(passage) = self.passage {
+            let state = self.api.store.snapshot();
+            let endpoint =
+                passage.view.endpoint(&passage.visit(&self.api.catalog, &state), version);
+            return endpoint.ok_or_else(no_such_resource);
+        }
         let across_workspaces = || {
             let accept = header_text(self.head, header::ACCEPT);
             let wants_metadata =
@@ -133,13 +140,14 @@ impl Exchange<'_> {
     }
 
     fn filter(&self, endpoint: Endpoint, namespace: &str, name: &str) -> Result<Filter, ApiError> {
-        Filter::new(
-            endpoint,
-            namespace,
-            name,
-            self.query.text("labelSelector"),
-            self.query.text("fieldSelector"),
-        )
+        let [labels, fields] = ["labelSelector", "fieldSelector"].map(|it| self.query.text(it));
+        let mut filter = Filter::new(endpoint, namespace, name, labels, fields)?;
+        filter.window = self.window().cloned();
+        Ok(filter)
+    }
+
+    fn window(&self) -> Option<&Arc<dyn Window>> {
+        self.passage?.permit.window.as_ref()
     }
 
     pub(super) fn renderer(
@@ -168,7 +176,9 @@ impl Exchange<'_> {
         if let Some(revision) = self.query.revision().map_err(ApiError::unclassified)? {
             self.api.snapshot_no_older_than(revision)?;
         }
-        let object = view.get(&call.key()).ok_or_else(|| call.not_found())?.clone();
+        let is_shown = |it: &&Arc<_>| self.window().is_none_or(|window| window.shows(&view, it));
+        let object =
+            view.get(&call.key()).filter(is_shown).ok_or_else(|| call.not_found())?.clone();
         drop(view);
         present(self.api, call, Written { object, effect: Effect::Kept }, presentation).await
     }
@@ -205,6 +215,7 @@ impl Exchange<'_> {
             dry_run: asked.dry_run,
             validation: asked.validation,
             stated: Some(&|| self.query.stated_write_options()),
+            passage: self.passage,
         };
 
         if reviews::is_question(call) {
@@ -255,6 +266,7 @@ impl Exchange<'_> {
             dry_run: asked.is_dry_run(),
             validation: FieldValidation::Ignore,
             stated: Some(&|| as_stated(json!(asked))),
+            passage: self.passage,
         };
         if call.name.is_empty() {
             let filter = self.filter(call.endpoint.clone(), call.namespace, "")?;

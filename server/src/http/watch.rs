@@ -124,7 +124,7 @@ impl Stream {
             }
             self.has_ended =
                 self.watch.is_over() || (is_due && self.timer.deadline() >= self.deadline);
-            if is_due || self.has_ended {
+            if self.watch.owes_bookmark() || is_due || self.has_ended {
                 self.write_bookmark(&mut out);
                 self.set_timer();
             }

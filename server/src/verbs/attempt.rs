@@ -142,6 +142,10 @@ impl<'a> Attempt<'a> {
         self.transaction.checks.push(check);
     }
 
+    pub(super) fn staged(&self) -> &[Write] {
+        &self.transaction.writes
+    }
+
     fn encode(
         &self,
         cluster: ClusterId,

@@ -1,11 +1,14 @@
 //! Which objects a list or a watch selects.
 
+use std::sync::Arc;
+
 use insula_apis::ApiError;
 use insula_apis::selector::{FieldSelector, FieldTerm, LabelSelector};
 use insula_storage::Object;
 use smol_str::SmolStr;
 
 use crate::catalog::Endpoint;
+use crate::views::Window;
 
 const NAME: &str = "metadata.name";
 const NAMESPACE: &str = "metadata.namespace";
@@ -17,6 +20,8 @@ pub struct Filter {
     pub namespace: SmolStr,
     /// The one name that can match, if there is one.
     pub name: Option<SmolStr>,
+    /// Of a view. [`Filter::matches`] leaves it out: what it shows depends on the revision.
+    pub window: Option<Arc<dyn Window>>,
     labels: LabelSelector,
     on_key: Vec<FieldTerm>,
     /// With the index of the field among the kind's selectable ones.
@@ -59,7 +64,15 @@ impl Filter {
         };
         let on_content = others.into_iter().map(locate).collect::<Result<_, _>>()?;
         let labels = labels.parse().map_err(ApiError::bad_request)?;
-        Ok(Self { endpoint, namespace: namespace.into(), name, labels, on_key, on_content })
+        Ok(Self {
+            endpoint,
+            namespace: namespace.into(),
+            name,
+            window: None,
+            labels,
+            on_key,
+            on_content,
+        })
     }
 
     pub fn has_selectors(&self) -> bool {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use insula_apis::{ApiError, ClusterId, Reason};
-use insula_storage::{Cluster, Key, Object, Revision, Scope, Snapshot};
+use insula_storage::{Cluster, Key, Object, Revision, Scope, Snapshot, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::{Api, Filter};
+use crate::views::Window;
 
 /// Which state a read wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +68,7 @@ pub struct Listing {
     pub filter: Filter,
     revision: Revision,
     source: Source,
+    screen: Option<Box<Screen>>,
     after: Option<(ClusterId, Key)>,
     /// How many objects this and earlier pages have gone past.
     passed: u64,
@@ -82,6 +84,17 @@ pub struct Listing {
 enum Source {
     One(ClusterId, Arc<Cluster>),
     All(Arc<Snapshot>),
+}
+
+/// Lets through what a view showed at the list's revision, if it still does.
+#[derive(Clone)]
+struct Screen {
+    window: Arc<dyn Window>,
+    /// Has the window's ground as it was at that revision.
+    then: Arc<Snapshot>,
+    store: Arc<Store>,
+    /// Where the next page starts: a token must not name an object that is hidden.
+    last_shown: Option<(ClusterId, Key)>,
 }
 
 impl Api {
@@ -130,12 +143,17 @@ impl Api {
             }
             None => version,
         };
-        let state = self.snapshot_of(&Scope { cluster, resource: Some(resource.clone()) }, version);
-        let (state, token) = match (state, token) {
+        let read =
+            |resource| self.snapshot_of(&Scope { cluster, resource: Some(resource) }, version);
+        let states = read(resource.clone()).and_then(|state| match (&filter.window, version) {
+            (Some(window), Version::Exact(_)) => Ok((read(window.ground())?, state)),
+            _ => Ok((state.clone(), state)),
+        });
+        let ((grounds, state), token) = match (states, token) {
             (Err(error), Some(token)) if error.is(Reason::Expired) => return Err(token.expired()),
-            (state, token) => (state?, token),
+            (states, token) => (states?, token),
         };
-        let mut listing = Listing::new(state, cluster, filter);
+        let mut listing = Listing::new(state, cluster, filter).screened(self, grounds);
         listing.room = page.limit.unwrap_or(u64::MAX);
         if let Some(token) = token {
             let key = Key::new(&resource, &token.namespace, &token.name);
@@ -148,7 +166,7 @@ impl Api {
 }
 
 impl Listing {
-    pub fn new(state: Arc<Snapshot>, cluster: Option<ClusterId>, filter: Filter) -> Self {
+    pub(super) fn new(state: Arc<Snapshot>, cluster: Option<ClusterId>, filter: Filter) -> Self {
         let revision = state.revision();
         let source = match cluster {
             Some(id) => Source::One(id, state.cluster(id).cloned().unwrap_or_default()),
@@ -158,12 +176,20 @@ impl Listing {
             filter,
             revision,
             source,
+            screen: None,
             after: None,
             passed: 0,
             room: u64::MAX,
             is_cut_short: false,
             converted: None,
         }
+    }
+
+    /// Applies the filter's window, if it has one, by the grounds in `then`.
+    pub(super) fn screened(mut self, api: &Api, then: Arc<Snapshot>) -> Self {
+        let screen = |window| Screen { window, then, store: api.store.clone(), last_shown: None };
+        self.screen = self.filter.window.clone().map(screen).map(Box::new);
+        self
     }
 
     pub fn revision(&self) -> Revision {
@@ -199,14 +225,22 @@ impl Listing {
         }
         let start = self.after.clone();
         let (mut last, mut is_complete) = (None, true);
-        for (examined, object) in candidates(&self.source, &self.filter, start.as_ref()).enumerate()
-        {
-            if self.filter.matches(object) {
+        let (screen, mut last_shown) = (self.screen.as_deref(), None);
+        let now = screen.map(|screen| screen.store.snapshot());
+        let is_shown = |object: &Object| {
+            screen.zip(now.as_ref()).is_none_or(|(Screen { window, then, .. }, now)| {
+                window.shows_in(then, object)
+                    && (Arc::ptr_eq(then, now) || window.shows_in(now, object))
+            })
+        };
+        let candidates = candidates(&self.source, screen, &self.filter, start.as_ref());
+        for (examined, object) in candidates.enumerate() {
+            if self.filter.matches(object) && is_shown(object) {
                 if self.room == 0 {
                     self.is_cut_short = true;
                     break;
                 }
-                self.room -= 1;
+                (self.room, last_shown) = (self.room - 1, Some(object));
                 is_complete = visit(object).is_continue();
             }
             (last, self.passed) = (Some(object), self.passed.saturating_add(1));
@@ -215,14 +249,21 @@ impl Listing {
                 break;
             }
         }
-        self.after = last.map(|object| (object.cluster(), object.key().clone())).or(start.clone());
+        let place = |object: &Arc<Object>| (object.cluster(), object.key().clone());
+        self.after = last.map(place).or(start.clone());
+        if let Some(last_shown) = last_shown.filter(|_| screen.is_some()).map(place)
+            && let Some(screen) = &mut self.screen
+        {
+            screen.last_shown = Some(last_shown);
+        }
         is_complete
     }
 
     /// The list's `metadata`, once the page is complete.
     pub fn metadata(&self) -> Value {
         let mut metadata = json!({"resourceVersion": self.revision.to_string()});
-        let Some((cluster, key)) = self.after.as_ref().filter(|_| self.is_cut_short) else {
+        let end = self.screen.as_ref().map_or(&self.after, |screen| &screen.last_shown);
+        let Some((cluster, key)) = end.as_ref().filter(|_| self.is_cut_short) else {
             return metadata;
         };
         let token = Token {
@@ -230,10 +271,11 @@ impl Listing {
             cluster: cluster.as_str().into(),
             namespace: key.namespace.clone(),
             name: key.name.clone(),
-            passed: self.passed,
+            passed: if self.screen.is_some() { 0 } else { self.passed },
         };
         metadata["continue"] = token.write().into();
-        if let (Source::One(_, view), false) = (&self.source, self.filter.has_selectors()) {
+        let is_selective = self.filter.has_selectors() || self.screen.is_some();
+        if let (Source::One(_, view), false) = (&self.source, is_selective) {
             let total = view.count(&key.resource, &self.filter.namespace);
             metadata["remainingItemCount"] = total.saturating_sub(self.passed).into();
         }
@@ -243,12 +285,18 @@ impl Listing {
 
 fn candidates<'a>(
     source: &'a Source,
+    screen: Option<&'a Screen>,
     filter: &'a Filter,
     after: Option<&'a (ClusterId, Key)>,
 ) -> impl Iterator<Item = &'a Arc<Object>> {
-    let (one, all) = match source {
-        Source::One(id, view) => (Some((*id, view)), None),
-        Source::All(state) => (None, Some(state.clusters(after.map(|(id, _)| *id)))),
+    let first = after.map(|(id, _)| *id);
+    let (one, all): (_, Option<Box<dyn Iterator<Item = _>>>) = match (source, screen) {
+        (Source::One(id, view), _) => (Some((*id, view)), None),
+        (Source::All(state), None) => (None, Some(Box::new(state.clusters(first)))),
+        (Source::All(state), Some(Screen { window, then, .. })) => {
+            let ids = window.clusters(then, first);
+            (None, Some(Box::new(ids.filter_map(|id| Some((id, state.cluster(id)?))))))
+        }
     };
     let kind = &filter.endpoint.kind;
     // A selector that pins the whole key needs no scan.

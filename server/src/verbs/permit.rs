@@ -7,19 +7,30 @@ use insula_storage::Key;
 use serde_json::Value;
 
 use super::{Attempt, Call};
+use crate::views::Visit;
 
 /// Deleting one of these also deletes what others have put into it.
 const CONTAINERS: [Resource; 3] = [Resource::NAMESPACES, Resource::WORKSPACES, Resource::CRDS];
 
 impl Attempt<'_> {
     pub fn rights(&self) -> Rights<'_> {
-        Rights::of(self.options.user, &self.state, self.cluster)
+        let lent = self.options.passage.and_then(|passage| passage.permit.rules.as_deref());
+        Rights::of(self.options.user, &self.state, self.cluster).lent(lent)
+    }
+
+    /// Whether the writer could also ask for this, at the URL that it writes through.
+    fn could_ask(&self, action: Action) -> Result<(), ApiError> {
+        let Some(passage) = self.options.passage else {
+            return self.rights().require(&action).map(drop);
+        };
+        let visit = Visit { action, ..passage.visit(&self.api.catalog, &self.state) };
+        passage.view.permit(&visit).map(drop)
     }
 
     /// An update or an apply of an absent object is a create.
     pub(super) fn permit_create(&self, call: &Call) -> Result<(), ApiError> {
         let action = Action::on("create", &call.endpoint.kind.resource, call.namespace, call.name);
-        self.rights().require(&action).map(drop)
+        self.could_ask(action)
     }
 
     /// Takes the object as it will be stored, after everything that may change it.
@@ -43,7 +54,7 @@ impl Attempt<'_> {
         let namespace =
             if key.resource == Resource::NAMESPACES { &key.name } else { &key.namespace };
         if changes_owners
-            && !rights.allows(&Action::on("delete", &key.resource, namespace, &key.name))
+            && self.could_ask(Action::on("delete", &key.resource, namespace, &key.name)).is_err()
         {
             let why = "cannot set an ownerRef on a resource you can't delete";
             return Err(ApiError::forbidden(&key.resource, &key.name, why));

@@ -9,6 +9,7 @@ use insula_storage::{Change, Key, Object, Revision, Route, Scope, Sink, WatchErr
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::lens::Lens;
 use super::{Api, Filter, Listing};
 
 /// A watcher that falls this far behind gets what is queued and is then dropped. It can resume.
@@ -34,6 +35,8 @@ pub enum WatchEvent<'a> {
 pub struct Watch {
     inbox: Arc<Inbox>,
     existing: Option<(Listing, bool)>,
+    /// Of a watch through a view.
+    lens: Option<Box<Lens>>,
     /// The watcher has been given everything up to here.
     sent: Revision,
     api: Arc<Api>,
@@ -42,8 +45,8 @@ pub struct Watch {
     _routes: Vec<Route>,
 }
 
-struct Inbox {
-    filter: Filter,
+pub(super) struct Inbox {
+    pub filter: Filter,
     queue: Mutex<Queue>,
     arrival: Notify,
 }
@@ -63,14 +66,32 @@ impl Inbox {
         (queue.ended, queue.has_gap) = (true, true);
         self.arrival.notify_one();
     }
-}
 
-impl Sink for Inbox {
-    fn deliver(&self, changes: &[Arc<Change>]) {
-        let may_match =
-            |side: &Option<Arc<Object>>| side.as_ref().is_some_and(|it| self.filter.may_match(it));
-        let mut wanted =
-            changes.iter().filter(|it| may_match(&it.after) || may_match(&it.before)).peekable();
+    pub fn may_want(&self, change: &Change) -> bool {
+        [&change.after, &change.before].into_iter().flatten().any(|it| self.filter.may_match(it))
+    }
+
+    /// Takes what is queued up to `last`, in order. After a gap it is all dropped: what a view
+    /// showed cannot be told without the changes that are missing.
+    pub fn take_through(&self, last: Revision) -> Vec<Arc<Change>> {
+        let mut queue = self.queue.lock();
+        let mut all = std::mem::take(&mut queue.changes);
+        if queue.has_gap {
+            return Vec::new();
+        }
+        // A route that resumes brings changes older than those of the route before it.
+        all.make_contiguous().sort_by_key(|change| change.revision);
+        queue.changes = all.split_off(all.partition_point(|change| change.revision <= last));
+        queue.bytes = queue.changes.iter().map(|change| change.object().json().len()).sum();
+        all.into()
+    }
+
+    pub fn has_gap(&self) -> bool {
+        self.queue.lock().has_gap
+    }
+
+    pub fn push<'a>(&self, changes: impl Iterator<Item = &'a Arc<Change>>) {
+        let mut wanted = changes.peekable();
         if wanted.peek().is_none() {
             return;
         }
@@ -85,6 +106,12 @@ impl Sink for Inbox {
         }
         drop(queue);
         self.arrival.notify_one();
+    }
+}
+
+impl Sink for Inbox {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        self.push(changes.iter().filter(|change| self.may_want(change)));
     }
 
     fn end(&self) {
@@ -122,7 +149,7 @@ impl Sink for DefinitionWatch {
     }
 }
 
-fn refusal(error: WatchError) -> ApiError {
+pub(super) fn refusal(error: WatchError) -> ApiError {
     match error {
         WatchError::Expired(_) => ApiError::new(Reason::Expired, error),
         WatchError::ClusterGone(id) => ApiError::not_found(&Resource::WORKSPACES, id.as_str()),
@@ -141,27 +168,32 @@ impl Api {
         let scope = Scope { cluster, resource: Some(filter.endpoint.kind.stored_as.clone()) };
         let audience = self.audiences.get_or_make(scope.clone(), || ());
         let inbox = Arc::new(Inbox { filter, queue: Mutex::default(), arrival: Notify::new() });
-        let (existing, sent, route) = match start {
-            Start::After(revision) => (
-                None,
-                revision,
-                self.dispatcher.resume(scope, revision, inbox.clone()).map_err(refusal)?,
-            ),
-            Start::Existing { .. } | Start::Now => {
+        let lens = inbox.filter.window.clone().map(|window| Box::new(Lens::new(window)));
+        let (state, sent, mut routes) = match (start, &lens) {
+            (Start::After(revision), None) => {
+                let route = self.dispatcher.resume(scope, revision, inbox.clone());
+                (None, revision, vec![route.map_err(refusal)?])
+            }
+            (_, None) => {
                 let (state, route) =
                     self.dispatcher.watch(scope, inbox.clone()).map_err(refusal)?;
-                let revision = state.revision();
-                let existing = match start {
-                    Start::Existing { bookmark } => {
-                        Some((Listing::new(state, cluster, inbox.filter.clone()), bookmark))
-                    }
-                    _ => None,
-                };
-                (existing, revision, route)
+                (Some(state.clone()), state.revision(), vec![route])
+            }
+            (_, Some(lens)) => {
+                let state = self.store.snapshot();
+                let revision = if let Start::After(it) = start { it } else { state.revision() };
+                (Some(state), revision, lens.route(self, scope, revision, &inbox)?)
             }
         };
-        let routes = [Some(route), self.watch_definition(&inbox)?].into_iter().flatten().collect();
-        Ok(Watch { inbox, existing, sent, api: self.clone(), audience, _routes: routes })
+        let existing = match (start, state) {
+            (Start::Existing { bookmark }, Some(state)) => {
+                let listing = Listing::new(state.clone(), cluster, inbox.filter.clone());
+                Some((listing.screened(self, state), bookmark))
+            }
+            _ => None,
+        };
+        routes.extend(self.watch_definition(&inbox)?);
+        Ok(Watch { inbox, existing, lens, sent, api: self.clone(), audience, _routes: routes })
     }
 
     fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
@@ -188,10 +220,14 @@ impl Watch {
 
     /// Completes when [`Watch::advance`] may have something new.
     pub async fn ready(&self) {
-        if self.existing.is_none() && self.inbox.queue.lock().changes.is_empty() && !self.is_over()
-        {
+        if self.is_at_rest() && self.inbox.queue.lock().changes.is_empty() && !self.is_over() {
             self.inbox.arrival.notified().await;
         }
+    }
+
+    /// Whether all that is left to send is in the queue.
+    fn is_at_rest(&self) -> bool {
+        self.existing.is_none() && self.lens.as_ref().is_none_or(|lens| lens.is_empty())
     }
 
     /// Shows `emit` the events that are waiting, until it breaks.
@@ -216,7 +252,7 @@ impl Watch {
                 (true, false) => change.parting().map(WatchEvent::Deleted),
                 (false, false) => None,
             };
-            if event.is_some_and(|event| emit(event).is_break()) {
+            if event.is_some_and(|event| self.show(event, &mut emit).is_break()) {
                 return;
             }
         }
@@ -236,7 +272,8 @@ impl Watch {
         if let Some((listing, _)) = &mut self.existing {
             return listing.convert(&self.api).await.map(|()| self.advance(emit));
         }
-        let filter = &self.inbox.filter;
+        let inbox = self.inbox.clone();
+        let filter = &inbox.filter;
         let changes: Vec<_> =
             std::iter::from_fn(|| self.next_change()).take(CHANGES_AT_ONCE).collect();
         let candidate = |side: &Option<Arc<Object>>| side.clone().filter(|it| filter.may_match(it));
@@ -251,6 +288,7 @@ impl Watch {
         self.api.bring_into_version(&filter.endpoint, needed).await?;
         for (change, sides) in changes.iter().zip(sides) {
             self.sent = change.revision;
+            let mut emit = |event: WatchEvent| self.show(event, &mut emit);
             let _ = match sides.map(|side| side.filter(|it| filter.matches(it))) {
                 [None, Some(after)] => emit(WatchEvent::Added(&after)),
                 [Some(_), Some(after)] => emit(WatchEvent::Modified(&after)),
@@ -261,7 +299,21 @@ impl Watch {
         Ok(())
     }
 
-    fn next_change(&self) -> Option<Arc<Change>> {
+    fn show(
+        &self,
+        event: WatchEvent,
+        emit: &mut impl FnMut(WatchEvent) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        match &self.lens {
+            Some(lens) => lens.show(&self.api.store.snapshot(), event, emit),
+            None => emit(event),
+        }
+    }
+
+    fn next_change(&mut self) -> Option<Arc<Change>> {
+        if let Some(lens) = &mut self.lens {
+            return lens.next(&self.inbox, &self.api.dispatcher);
+        }
         let mut queue = self.inbox.queue.lock();
         let change = queue.changes.pop_front()?;
         queue.bytes -= change.object().json().len();
@@ -274,7 +326,12 @@ impl Watch {
     /// Nothing is left to send, and nothing more will come.
     pub fn is_over(&self) -> bool {
         let queue = self.inbox.queue.lock();
-        queue.ended && queue.changes.is_empty() && self.existing.is_none()
+        queue.ended && queue.changes.is_empty() && self.is_at_rest()
+    }
+
+    /// Whether objects have come into view under versions from which it is costly to resume.
+    pub fn owes_bookmark(&mut self) -> bool {
+        self.lens.as_mut().is_some_and(|lens| lens.owes_bookmark())
     }
 
     /// The newest revision from which the watcher could resume without missing anything.
@@ -282,7 +339,7 @@ impl Watch {
         // Read first: whatever was dispatched up to here is then either sent or in the queue.
         let position = self.api.dispatcher.position();
         let queue = self.inbox.queue.lock();
-        let is_caught_up = queue.changes.is_empty() && !queue.has_gap;
+        let is_caught_up = queue.changes.is_empty() && !queue.has_gap && self.is_at_rest();
         self.existing
             .is_none()
             .then(|| if is_caught_up { position.max(self.sent) } else { self.sent })

@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::{Api, Attempt, Body, Edit, Effect, FieldValidation, Plan, changed_meanwhile};
 use crate::catalog::Endpoint;
+use crate::views::Passage;
 
 const MOST_ATTEMPTS: usize = 200;
 
@@ -44,6 +45,8 @@ pub struct WriteOptions<'a> {
     /// Gives the options as a client worded them, for admission. The server's own writes have
     /// none, and meet no webhook or policy.
     pub stated: Option<&'a (dyn Fn() -> Value + Sync)>,
+    /// The view that the write comes through, if any.
+    pub passage: Option<&'a Passage<'a>>,
 }
 
 impl WriteOptions<'static> {
@@ -54,6 +57,7 @@ impl WriteOptions<'static> {
         dry_run: false,
         validation: FieldValidation::Ignore,
         stated: None,
+        passage: None,
     };
 }
 
@@ -66,7 +70,8 @@ pub struct Written {
 impl Attempt<'_> {
     async fn plan(&mut self, call: &Call<'_>, verb: Verb<'_>) -> Result<Plan, ApiError> {
         let call = &*self.refresh(call)?;
-        match verb {
+        let window = self.pass_through_view(call)?;
+        let plan = match verb {
             Verb::Create(body) => self.post(call, body).await,
             Verb::Edit(edit, body) => self.edit(call, edit, body).await,
             Verb::Bind(body) => self.bind(call, body).await,
@@ -74,7 +79,8 @@ impl Attempt<'_> {
             Verb::Delete { deletion, of_collection } => {
                 self.delete_named(call, deletion, of_collection).await
             }
-        }
+        }?;
+        window.map_or(Ok(()), |window| self.stay_within(&*window, call)).map(|()| plan)
     }
 }
 

@@ -154,8 +154,10 @@ impl<'a> Attempt<'a> {
             account.settle_in(self.cluster);
             account
         });
-        let rights =
-            Rights::of(account.as_ref().unwrap_or(self.options.user), &self.state, self.cluster);
+        let rights = match &account {
+            Some(account) => Rights::of(account, &self.state, self.cluster),
+            None => self.rights(),
+        };
         let Question { verb, path, group, resource, subresource, namespace, name, .. } = question;
         let path = Some(path.as_str()).filter(|path| !path.is_empty());
         let grant = rights.grant(&Action {

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,13 +10,16 @@ use serde_json::Value;
 /// Where the objects of a served kind are stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Served {
+    /// The resource in their keys.
     pub resource: Resource,
+    /// Whether they are in namespaces.
     pub namespaced: bool,
 }
 
 /// A change to stored metadata. It skips conversion and validation, so it works on any object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MetadataEdit {
+    /// Removes these owner references.
     DropOwners(Vec<OwnerRef>),
     /// Removing the last finalizer of a terminating object removes the object.
     DropFinalizer(&'static str),
@@ -26,14 +30,17 @@ pub enum MetadataEdit {
 /// A write names the stored object that it was decided on. It fails with `Conflict` if that object
 /// has changed or gone since, or if one of `checks` does not hold in the commit.
 #[async_trait]
-pub trait Client: Send + Sync {
+pub trait Client: Any + Send + Sync {
+    /// Where a served kind is stored.
     fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served>;
 
+    /// The same, by its resource.
     fn find_resource(&self, resource: &Resource) -> Option<Served>;
 
     /// The version in which a resource is stored.
     fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>>;
 
+    /// Creates an object of the kind, and in the namespace, that it names.
     async fn create(&self, object: Value) -> Result<(), ApiError>;
 
     /// Writes through a subresource, or to the object itself if that is empty.
@@ -45,6 +52,13 @@ pub trait Client: Send + Sync {
         checks: Vec<Check>,
     ) -> Result<(), ApiError>;
 
+    /// Brings an object in line with the SinkBindings, and changes nothing else. Fails with
+    /// `Invalid` if its kind refuses the change, and with `BadRequest` if there is no place for it.
+    async fn rebind(&self, _object: &Arc<Object>) -> Result<(), ApiError> {
+        Err(ApiError::bad_request("only the server's own controllers bind sinks"))
+    }
+
+    /// Drops owners or a finalizer.
     async fn edit(
         &self,
         object: &Arc<Object>,
@@ -52,6 +66,7 @@ pub trait Client: Send + Sync {
         checks: Vec<Check>,
     ) -> Result<(), ApiError>;
 
+    /// Deletes an object, or begins to if it has finalizers.
     async fn delete(
         &self,
         object: &Arc<Object>,

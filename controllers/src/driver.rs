@@ -1,12 +1,15 @@
 //! The loop that gives a controller its turns.
 
-use std::panic::AssertUnwindSafe;
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
-use insula_apis::Reason;
+use futures_util::future::{BoxFuture, join_all, select_all};
+use insula_apis::time::Clock;
+use insula_apis::{ApiError, ClusterId, Reason};
 
+use crate::detached::Detached;
 use crate::instance::{Drive, Instance};
 use crate::pace::Pace;
 use crate::queue::backoff;
@@ -34,13 +37,14 @@ enum Turn {
 impl<C: Controller> Drive for Driver<C> {
     fn drive(mut self: Box<Self>, instance: Arc<Instance>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let (mut queue, pace, mut is_slow) = (Queue::new(), Pace::new(), false);
+            let (shared, pace) = (&instance.shared, Pace::new());
+            let (mut queue, mut detached) = (Queue::new(), Detached::new());
+            let (clock, mut is_slow) = (&*shared.environment.clock, shared.is_for_guests);
             loop {
-                let shared = &instance.shared;
                 let worker =
                     if is_slow { &shared.slow_workers } else { &shared.workers }.acquire().await;
-                let turn =
-                    pace.run(&mut is_slow, Box::pin(self.turn(&instance, &mut queue, &pace))).await;
+                let turn = Box::pin(self.turn(&instance, &mut queue, &mut detached, &pace));
+                let turn = pace.run(&mut is_slow, turn).await;
                 drop(worker);
                 match turn {
                     Turn::WorkspaceGone => return,
@@ -51,33 +55,37 @@ impl<C: Controller> Drive for Driver<C> {
                     Turn::Reconciled if !C::REST.is_zero() => tokio::time::sleep(C::REST).await,
                     Turn::Reconciled | Turn::Observed => {}
                 }
-                if queue.has_ready() || instance.has_events() {
-                    tokio::task::yield_now().await;
-                } else if !wait_for_timers(&instance, &queue).await {
+                let has_room = detached.count() < KEYS_PER_TURN;
+                let mut wakers = match queue.has_ready() && has_room || instance.has_events() {
+                    true => vec![tokio::task::yield_now().boxed()],
+                    false => timers(&queue, clock),
+                };
+                if detached.count() > 0 {
+                    let work = Box::pin(detached.advance(&mut queue, clock));
+                    wakers.insert(0, pace.run(&mut is_slow, work).boxed());
+                }
+                if wakers.is_empty() {
                     let Some(driver) = instance.park(self) else { return };
                     self = driver;
+                } else {
+                    tokio::select! {
+                        biased;
+                        _ = select_all(wakers) => {}
+                        () = instance.arrival.notified() => tokio::task::yield_now().await,
+                    }
                 }
             }
         })
     }
 }
 
-/// Waits for the first timer or event. Returns false at once if no timer is set.
-async fn wait_for_timers<K>(instance: &Instance, queue: &Queue<K>) -> bool
+/// The first retry and the first deadline, as far as there are any.
+fn timers<'a, K>(queue: &Queue<K>, clock: &'a dyn Clock) -> Vec<BoxFuture<'a, ()>>
 where
     K: Clone + Eq + std::hash::Hash,
 {
     let retry = queue.retries.earliest().map(|time| tokio::time::sleep_until(time).boxed());
-    let deadline =
-        queue.deadlines.earliest().map(|time| instance.shared.environment.clock.reach(time));
-    let timers: Vec<_> = retry.into_iter().chain(deadline).collect();
-    if timers.is_empty() {
-        return false;
-    }
-    tokio::select! {
-        _ = futures_util::future::select_all(timers) => true,
-        () = instance.arrival.notified() => true,
-    }
+    retry.into_iter().chain(queue.deadlines.earliest().map(|time| clock.reach(time))).collect()
 }
 
 impl<C: Controller> Driver<C> {
@@ -89,6 +97,7 @@ impl<C: Controller> Driver<C> {
         &mut self,
         instance: &Arc<Instance>,
         queue: &mut Queue<C::Key>,
+        detached: &mut Detached<C::Key>,
         pace: &Pace,
     ) -> Turn {
         let workspace = match AssertUnwindSafe(self.observe(instance, queue, pace))
@@ -105,13 +114,29 @@ impl<C: Controller> Driver<C> {
             }
         };
         queue.wake_due(workspace.now());
-        let keys = queue.take(KEYS_PER_TURN);
+        let mut keys = queue.take(KEYS_PER_TURN - detached.count());
         let Some(controller) = self.controller.as_ref().filter(|_| !keys.is_empty()) else {
             return Turn::Observed;
         };
-        let nexts =
-            join_all(keys.iter().map(|key| reconcile(controller, key, &workspace, pace))).await;
-        keys.into_iter().zip(nexts).for_each(|(key, next)| queue.schedule(key, next));
+        let (workspace, cluster) = (&workspace, workspace.id());
+        keys.retain(|key| {
+            if detached.defer(key) {
+                return false;
+            }
+            let work = catch_unwind(AssertUnwindSafe(|| controller.detach(key, workspace)));
+            let failed = |_| Some(async { Err(ApiError::internal("it panicked")) }.boxed());
+            let Some(work) = work.unwrap_or_else(failed) else { return true };
+            detached.start(key.clone(), attempt::<C>(key.clone(), cluster, work));
+            false
+        });
+        let reconcile = |key| {
+            attempt::<C>(key, cluster, async move {
+                pace.pause_if_due().await;
+                controller.reconcile(key, workspace).await
+            })
+        };
+        let (nexts, now) = (join_all(keys.iter().map(reconcile)).await, workspace.now());
+        keys.into_iter().zip(nexts).for_each(|(key, next)| queue.schedule(key, next, now));
         Turn::Reconciled
     }
 
@@ -140,16 +165,14 @@ impl<C: Controller> Driver<C> {
     }
 }
 
-async fn reconcile<C: Controller>(
-    controller: &C,
-    key: &C::Key,
-    workspace: &Workspace,
-    pace: &Pace,
+/// Turns a failure or a panic into a retry.
+async fn attempt<C: Controller>(
+    key: impl Debug,
+    cluster: ClusterId,
+    work: impl Future<Output = Result<Next, ApiError>>,
 ) -> Next {
-    pace.pause_if_due().await;
-    let attempt = AssertUnwindSafe(async { controller.reconcile(key, workspace).await });
-    let (controller, cluster) = (C::NAME, workspace.id());
-    match attempt.catch_unwind().await {
+    let controller = C::NAME;
+    match AssertUnwindSafe(work).catch_unwind().await {
         Ok(Ok(next)) => return next,
         // Losing a race is routine: the next turn sees what happened.
         Ok(Err(error)) if error.is(Reason::Conflict) || error.is(Reason::AlreadyExists) => {}

@@ -9,13 +9,29 @@ use smol_str::SmolStr;
 
 use crate::instance::Instance;
 
+/// The objects by which a workspace comes to serve more kinds.
+pub(crate) const DEFINITIONS: [Resource; 2] =
+    [Resource::CRDS, Resource::of("apibindings.apis.kcp.io")];
+
+pub(crate) fn defines_kinds(resource: &Resource) -> bool {
+    DEFINITIONS.contains(resource)
+}
+
 /// An object that existed when the informer was opened, or a change since.
 ///
 /// Objects are the store's own: [`Object::meta`] costs nothing, [`Object::value`] parses the whole.
 #[derive(Clone, Debug)]
 pub enum Event {
+    /// It was there, or has been created.
     Added(Arc<Object>),
-    Modified { before: Arc<Object>, after: Arc<Object> },
+    /// It has been written.
+    Modified {
+        /// As it was.
+        before: Arc<Object>,
+        /// As it is.
+        after: Arc<Object>,
+    },
+    /// It is gone. This is its last state.
     Deleted(Arc<Object>),
 }
 
@@ -37,6 +53,12 @@ impl Event {
         }
     }
 
+    /// Whether the kinds that the workspace serves may have changed.
+    pub fn is_about_kinds(&self) -> bool {
+        defines_kinds(&self.object().key().resource)
+    }
+
+    /// `None` for an object that is added.
     pub fn before(&self) -> Option<&Arc<Object>> {
         match self {
             Self::Added(_) => None,
@@ -44,6 +66,7 @@ impl Event {
         }
     }
 
+    /// `None` for an object that is deleted.
     pub fn after(&self) -> Option<&Arc<Object>> {
         match self {
             Self::Added(after) | Self::Modified { after, .. } => Some(after),
@@ -61,6 +84,7 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The objects that are stored as this resource.
     pub fn of(resource: Resource) -> Self {
         Self { resource: Some(resource), ..Self::all_kinds() }
     }

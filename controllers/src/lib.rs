@@ -10,6 +10,7 @@ mod client;
 mod clock;
 mod controller;
 mod demand;
+mod detached;
 mod driver;
 mod informer;
 mod instance;
@@ -23,7 +24,7 @@ mod workspace;
 
 pub use client::{Client, Clients, MetadataEdit, Served};
 pub use clock::{ManualClock, SystemClock};
-pub use controller::{Controller, Next};
+pub use controller::{Controller, Next, Work};
 pub use demand::Demand;
 pub use informer::{Event, Informer, Selection};
 pub use queue::Queue;

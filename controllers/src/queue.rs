@@ -28,6 +28,7 @@ impl<K: Clone + Eq + Hash> Queue<K> {
         Self { order, ready, setbacks, retries: Timers::new(), deadlines: Timers::new() }
     }
 
+    /// Has the key reconciled in this turn or the next.
     pub fn add(&mut self, key: K) {
         if self.ready.insert(key.clone()) {
             self.order.push_back(key);
@@ -56,11 +57,14 @@ impl<K: Clone + Eq + Hash> Queue<K> {
         keys
     }
 
-    pub(crate) fn schedule(&mut self, key: K, next: Next) {
+    pub(crate) fn schedule(&mut self, key: K, next: Next, now: Timestamp) {
         let setbacks = self.setbacks.remove(&key).unwrap_or(0) + 1;
         match next {
             Next::Never => {}
             Next::Now => self.add(key),
+            Next::After(delay) => {
+                self.deadlines.set(key, now.checked_add(delay).unwrap_or(Timestamp::MAX));
+            }
             Next::At(time) => self.deadlines.set(key, time),
             Next::Later => {
                 self.setbacks.insert(key.clone(), setbacks);
@@ -84,6 +88,7 @@ impl<K: Clone + Eq + Hash, T: Copy + Ord> Timers<K, T> {
 
     fn set(&mut self, key: K, time: T) {
         self.count += 1;
+        self.cancel(&key);
         self.by_key.insert(key.clone(), (time, self.count));
         self.by_time.insert((time, self.count), key);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -14,7 +15,9 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
 use tokio_util::task::TaskTracker;
 
+use crate::demand::Concern;
 use crate::driver::{Driver, Factory};
+use crate::informer::defines_kinds;
 use crate::instance::{Drive, Instance};
 use crate::{Clients, Controller, Demand, Workspace};
 
@@ -34,6 +37,7 @@ pub(crate) struct Shared {
     pub environment: Environment,
     pub workers: Semaphore,
     pub slow_workers: Semaphore,
+    pub is_for_guests: bool,
     pub review: Review,
     tasks: TaskTracker,
     /// Tasks are also spawned from the committer's thread.
@@ -52,6 +56,7 @@ type Starter = Box<dyn Fn() -> Box<dyn Drive> + Send + Sync>;
 pub struct RuntimeBuilder {
     starters: Vec<Starter>,
     on_demand: Vec<(Demand, Starter)>,
+    is_for_guests: bool,
 }
 
 /// Dropping it stops every controller.
@@ -59,11 +64,15 @@ pub struct Runtime {
     fleet: Arc<Fleet>,
     supervisor: AbortHandle,
     _routes: Vec<Route>,
+    guests: Option<Box<Runtime>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How many controllers there are, and how many have work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Activity {
+    /// Workspaces whose controllers have been started.
     pub workspaces: usize,
+    /// Instances, in all workspaces.
     pub controllers: usize,
     /// Controllers that are working or waiting for a timer.
     pub busy: usize,
@@ -103,6 +112,21 @@ impl Sink for Review {
     }
 }
 
+/// Asks for reviews on behalf of a [`Demand::when`].
+struct Lookout(Review, Concern);
+
+impl Sink for Lookout {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        let Some(object) = changes.first().map(|change| change.object()) else { return };
+        let resource = &object.key().resource;
+        if defines_kinds(resource) {
+            self.0.request(object.cluster());
+        } else if catch_unwind(AssertUnwindSafe(|| self.1(resource))).unwrap_or(true) {
+            self.0.deliver(changes);
+        }
+    }
+}
+
 fn starter<C: Controller>(factory: impl Fn(&Workspace) -> C + Send + Sync + 'static) -> Starter {
     let factory: Factory<C> = Arc::new(factory);
     Box::new(move || Box::new(Driver::new(factory.clone())))
@@ -134,22 +158,25 @@ impl RuntimeBuilder {
         let review = Review(sender);
         let demanding = self.on_demand.iter().flat_map(|(demand, _)| demand.resources.clone());
         let resources: BTreeSet<_> = demanding.chain([Resource::LOGICAL_CLUSTERS]).collect();
-        let route = |resource| {
-            let scope = Scope { cluster: None, resource: Some(resource) };
-            let watch = environment.dispatcher.watch(scope, Arc::new(review.clone()));
+        let route = |resource, sink: Arc<dyn Sink>| {
+            let watch = environment.dispatcher.watch(Scope { cluster: None, resource }, sink);
             watch.expect("a watch of all clusters from now on cannot fail").1
         };
-        let routes = resources.into_iter().map(route).collect();
+        let named = resources.into_iter().map(|it| route(Some(it), Arc::new(review.clone())));
+        let concerns = self.on_demand.iter().filter_map(|(demand, _)| demand.concern.clone());
+        let others = concerns.map(|it| route(None, Arc::new(Lookout(review.clone(), it))));
+        let routes = named.chain(others).collect();
         let state = environment.store.snapshot();
-        let (workers, tasks, handle) =
-            (Semaphore::new(WORKERS), TaskTracker::new(), Handle::current());
+        let line =
+            |most| Semaphore::new(if self.is_for_guests { Semaphore::MAX_PERMITS } else { most });
         let shared = Arc::new(Shared {
             environment,
-            workers,
-            slow_workers: Semaphore::new(SLOW_WORKERS),
+            workers: line(WORKERS),
+            slow_workers: line(SLOW_WORKERS),
+            is_for_guests: self.is_for_guests,
             review,
-            tasks,
-            handle,
+            tasks: TaskTracker::new(),
+            handle: Handle::current(),
         });
         let running = Mutex::new(Some(Running::default()));
         let fleet = Arc::new(Fleet { shared, controllers: self, running });
@@ -166,7 +193,7 @@ impl RuntimeBuilder {
                 supervised.adjust(id);
             }
         });
-        Runtime { fleet, supervisor: supervisor.abort_handle(), _routes: routes }
+        Runtime { fleet, supervisor: supervisor.abort_handle(), _routes: routes, guests: None }
     }
 }
 
@@ -178,14 +205,15 @@ impl Fleet {
         let start = |starter: &Starter| Instance::start(id, self.shared.clone(), starter());
         let mut unneeded = Vec::new();
         if let Some(Running { always, on_demand }) = &mut *self.running.lock() {
-            if view.is_some() {
-                let starters = &self.controllers.starters;
+            let starters = &self.controllers.starters;
+            if view.is_some() && !(self.shared.is_for_guests && starters.is_empty()) {
                 always.entry(id).or_insert_with(|| starters.iter().map(start).collect());
             } else {
                 unneeded.extend(always.remove(&id).into_iter().flatten());
             }
             for (position, (demand, starter)) in self.controllers.on_demand.iter().enumerate() {
-                if !view.is_some_and(|view| demand.holds(view)) {
+                let lasts = demand.is_lasting && on_demand.contains_key(&(id, position));
+                if !view.is_some_and(|view| lasts || demand.holds(view)) {
                     unneeded.extend(on_demand.remove(&(id, position)));
                 } else if let Entry::Vacant(place) = on_demand.entry((id, position)) {
                     place.insert(start(starter));
@@ -201,19 +229,36 @@ impl Runtime {
         RuntimeBuilder::default()
     }
 
+    /// For an embedder's controllers, which may wait or block for as long as they like: no turn
+    /// waits in line behind another, and each step leaves the threads that serve requests.
+    pub fn for_guests() -> RuntimeBuilder {
+        RuntimeBuilder { is_for_guests: true, ..RuntimeBuilder::default() }
+    }
+
+    /// Counts and stops `guests` together with this one.
+    pub fn hosting(mut self, guests: Option<Self>) -> Self {
+        self.guests = guests.map(Box::new);
+        self
+    }
+
     pub fn activity(&self) -> Activity {
         let sizes = |running: &Running| (running.always.len(), running.on_demand.len());
         let (workspaces, on_demand) = self.fleet.running.lock().as_ref().map_or((0, 0), sizes);
         let controllers = workspaces * self.fleet.controllers.starters.len() + on_demand;
-        Activity { workspaces, controllers, busy: self.fleet.shared.tasks.len() }
+        let guests = self.guests.as_ref().map(|guests| guests.activity()).unwrap_or_default();
+        let busy = self.fleet.shared.tasks.len() + guests.busy;
+        Activity { workspaces, controllers: controllers + guests.controllers, busy }
     }
 
     /// Stops every controller and waits until none is running.
     pub async fn stop(self) {
-        let tasks = self.fleet.shared.tasks.clone();
+        let runtimes = [Some(&self), self.guests.as_deref()].into_iter().flatten();
+        let trackers: Vec<_> = runtimes.map(|it| it.fleet.shared.tasks.clone()).collect();
         drop(self);
-        tasks.close();
-        tasks.wait().await;
+        for tasks in trackers {
+            tasks.close();
+            tasks.wait().await;
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
 use insula_storage::{Cluster, Key, Object, Scope, Sink, Snapshot, Usage};
 
-use crate::informer::{Feed, Listing, Reminder};
+use crate::informer::{DEFINITIONS, Feed, Listing, Reminder};
 use crate::instance::Instance;
 use crate::{Client, Event, Informer, Selection};
 
@@ -28,6 +28,7 @@ impl Workspace {
         Some(Self { id, view, client, state, instance })
     }
 
+    /// The id of its logical cluster, which no other workspace ever has.
     pub fn id(&self) -> ClusterId {
         self.id
     }
@@ -37,10 +38,12 @@ impl Workspace {
         &self.view
     }
 
+    /// Writes on condition that what was read is unchanged.
     pub fn client(&self) -> &dyn Client {
         &*self.client
     }
 
+    /// The time on the server's clock.
     pub fn now(&self) -> Timestamp {
         self.instance.shared.environment.clock.now()
     }
@@ -84,6 +87,12 @@ impl Workspace {
             self.instance.list(Listing { view, selection, namespace, after: None });
         }
         Informer { _route: Some(route) }
+    }
+
+    /// Reports the changes that are [about kinds](Event::is_about_kinds). Look at the kinds of
+    /// [`Workspace::latest`] afterwards, and none is missed.
+    pub fn inform_of_kinds(&self) -> [Informer; 2] {
+        DEFINITIONS.map(|resource| self.inform(Selection::of(resource).changes_only()))
     }
 
     /// The objects as they are now, which is no earlier than any informer was opened.

@@ -37,6 +37,7 @@ mod plugins;
 mod reviews;
 mod security;
 mod server;
+mod tenancy;
 pub mod testing;
 mod verbs;
 mod views;

@@ -217,7 +217,7 @@ impl Builder {
         let api = Arc::new(api);
         let app = Arc::new(settings.security.guard(api.clone(), &credentials)?);
         api.handle.attach(&app);
-        api.ensure_cluster(insula_apis::ClusterId::ROOT).await?;
+        api.ensure_root().await?;
         if port.is_none() {
             // Clients meet the host's certificate, not one of ours.
             credentials.trust_bundle.clear();

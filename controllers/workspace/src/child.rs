@@ -2,7 +2,6 @@
 
 use insula_apis::cluster::WORKSPACE_FINALIZER;
 use insula_apis::deletion::Propagation;
-use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use insula_controllers::{MetadataEdit, Next, Workspace};
 use insula_storage::Key;
@@ -28,17 +27,8 @@ pub async fn advance(name: &str, parent: &Workspace) -> Result<Next, ApiError> {
             child.client().delete(cluster, Propagation::Background.into(), Vec::new()).await?;
         }
         Some((_, cluster)) => {
-            let (mut mirror, status) = (workspace.value(), cluster.value()["status"].take());
-            let before = mirror["status"].clone();
-            mirror.set("status.phase", status["phase"].clone());
-            if let Some(condition) =
-                status["conditions"].items().iter().find(|it| it["type"] == crate::CONTENT_DELETED)
-            {
-                let conditions = mirror.slot("status.conditions").make_list();
-                conditions.retain(|it| it["type"] != crate::CONTENT_DELETED);
-                conditions.push(condition.clone());
-            }
-            if mirror["status"] != before {
+            let mut mirror = workspace.value();
+            if crate::phase::mirror(&mut mirror, &cluster.value()) {
                 parent.client().update(workspace, "status", mirror, Vec::new()).await?;
             }
         }

@@ -7,7 +7,8 @@ use insula_controllers::sweep::{Progress, sweep};
 use insula_controllers::{MetadataEdit, Next, Workspace};
 use insula_storage::{Check, Cluster, Key};
 
-use crate::holdup;
+use crate::phase::TERMINATORS_FINALIZER;
+use crate::{WORKSPACE_TYPES, holdup};
 
 /// These stay until the end, so that the holders of finalizers keep their access.
 const GRANTS: [Resource; 2] = [
@@ -25,12 +26,17 @@ pub async fn advance(workspace: &Workspace) -> Result<Next, ApiError> {
     let view = workspace.view();
     let cluster =
         view.get(&Key::LOGICAL_CLUSTER).filter(|it| it.meta().waits_for(CONTENT_FINALIZER));
+    let cluster = cluster.filter(|it| !it.meta().has_finalizer(TERMINATORS_FINALIZER));
     let Some(cluster) = cluster else { return Ok(Next::Never) };
     let resources = view.resources("").map(|(resource, _)| resource);
     let (first, last): (Vec<_>, Vec<_>) = resources
         .filter(|it| *it != Resource::LOGICAL_CLUSTERS)
         .partition(|it| goes_first(view, it));
-    let stage = if first.is_empty() { last } else { first };
+    let mut stage = if first.is_empty() { last } else { first };
+    // The workspaces below may wait for a terminator whose type, account and grants are here.
+    if stage.contains(&WORKSPACE_TYPES) && stage.contains(&Resource::WORKSPACES) {
+        stage = vec![Resource::WORKSPACES];
+    }
     let content = || stage.iter().flat_map(|resource| view.list(resource, "", None));
     match sweep(workspace, content).await? {
         Progress::Deleting => return Ok(Next::Now),

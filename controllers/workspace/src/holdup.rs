@@ -46,6 +46,10 @@ fn of_namespace(namespace: &Object) -> Option<String> {
 
 fn of_child(workspace: &Object) -> Option<String> {
     let value = workspace.value();
+    let terminators: Vec<_> = value.at("status.terminators").texts().collect();
+    if !terminators.is_empty() {
+        return Some(format!("{BELOW}Terminators still exist: [{}]", terminators.join(" ")));
+    }
     let mut conditions = value.at("status.conditions").items().iter();
     let condition = conditions.find(|it| it["type"] == crate::CONTENT_DELETED)?;
     Some(format!("{BELOW}{}", condition["message"].text().trim_start_matches(BELOW)))

@@ -1,12 +1,13 @@
 //! Deletes workspaces.
 //!
-//! The parent's controller deletes the child's LogicalCluster. The child's controller then deletes
-//! its content, its own Workspaces included, and finally lets the LogicalCluster go. Only then does
-//! the parent's controller let the Workspace go.
+//! The parent's controller deletes the child's LogicalCluster. Once its terminators have finished,
+//! the child's controller deletes its content, its own Workspaces included, and finally lets the
+//! LogicalCluster go. Only then does the parent's controller let the Workspace go.
 
 mod child;
 mod content;
 mod holdup;
+pub mod phase;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Wo
 use insula_storage::Key;
 use smol_str::SmolStr;
 
+pub const WORKSPACE_TYPES: Resource = Resource::of("workspacetypes.tenancy.kcp.io");
 /// The condition that says what a deletion is waiting for.
 const CONTENT_DELETED: &str = "WorkspaceContentDeleted";
 

@@ -66,9 +66,10 @@ fn read_rule(line: &str) -> Rule {
         });
         words.map(SmolStr::new).collect::<Vec<_>>()
     });
-    let [verbs, api_groups, targets] = [(); 3].map(|()| columns.next().unwrap_or_default());
+    let [verbs, api_groups, targets, resource_names] =
+        [(); 4].map(|()| columns.next().unwrap_or_default());
     if api_groups.is_empty() {
         return Rule { verbs, urls: targets, ..Rule::default() };
     }
-    Rule { verbs, api_groups, resources: targets, ..Rule::default() }
+    Rule { verbs, api_groups, resources: targets, resource_names, ..Rule::default() }
 }

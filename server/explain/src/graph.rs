@@ -48,11 +48,14 @@ pub struct Node {
     pub fate: Option<Fate>,
 }
 
-/// A finalizer that the server does not remove itself.
+/// A finalizer that the server does not remove itself, or a workspace's terminator.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hold {
+    #[serde(skip_serializing_if = "is_default")]
     pub finalizer: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub terminator: String,
     #[serde(skip_serializing_if = "is_default")]
     pub manager: String,
 }

@@ -7,6 +7,7 @@ use insula_apis::meta::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use insula_controllers::sweep::NAMESPACE_FINALIZER;
 use insula_crd::naming::CLEANUP_FINALIZER;
 use insula_storage::{Dependents, Key, Object, Snapshot};
+use insula_workspace_controller::phase::TERMINATORS_FINALIZER;
 use serde_json::Value;
 
 use crate::drawing::{Drawing, Step};
@@ -43,14 +44,17 @@ fn foreign_finalizers(object: &Object) -> impl Iterator<Item = &str> {
     let of_containers = [
         (Resource::CRDS, CLEANUP_FINALIZER),
         (Resource::LOGICAL_CLUSTERS, CONTENT_FINALIZER),
+        (Resource::LOGICAL_CLUSTERS, TERMINATORS_FINALIZER),
         (Resource::WORKSPACES, WORKSPACE_FINALIZER),
     ];
-    let own = of_containers.into_iter().find(|(resource, _)| *resource == object.key().resource);
-    let own = own.map(|(_, finalizer)| finalizer);
+    let is_own = move |finalizer: &str| {
+        of_containers
+            .iter()
+            .any(|(resource, own)| *resource == object.key().resource && *own == finalizer)
+    };
     let finalizers = object.meta().finalizers.iter().map(|it| it.as_str());
-    finalizers.filter(move |it| {
-        ![FOREGROUND_FINALIZER, ORPHAN_FINALIZER].contains(it) && Some(*it) != own
-    })
+    finalizers
+        .filter(move |it| ![FOREGROUND_FINALIZER, ORPHAN_FINALIZER].contains(it) && !is_own(it))
 }
 
 pub fn holds(object: &Object, value: &Value) -> Vec<Hold> {
@@ -63,7 +67,16 @@ pub fn holds(object: &Object, value: &Value) -> Vec<Hold> {
         let entry =
             entries.find(|it| it.at("fieldsV1.f:metadata.f:finalizers").get(&field).is_some());
         let manager = entry.map_or("", |entry| entry["manager"].text());
-        Hold { finalizer: finalizer.into(), manager: manager.into() }
+        Hold { finalizer: finalizer.into(), manager: manager.into(), ..Hold::default() }
     };
-    foreign_finalizers(object).chain(in_spec).take(MOST_HOLDS).map(hold).collect()
+    let is_workspace =
+        [Resource::WORKSPACES, Resource::LOGICAL_CLUSTERS].contains(&object.key().resource);
+    let terminators = value.at("status.terminators").texts().filter(|_| is_workspace);
+    let terminators = terminators.map(|it| Hold { terminator: it.into(), ..Hold::default() });
+    foreign_finalizers(object)
+        .chain(in_spec)
+        .map(hold)
+        .chain(terminators)
+        .take(MOST_HOLDS)
+        .collect()
 }

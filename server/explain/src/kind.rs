@@ -51,7 +51,8 @@ pub fn kind() -> Kind {
 
 fn node() -> Value {
     let hold = json!({
-        "finalizer": text("Its name."),
+        "finalizer": text("Its name, if it is a finalizer."),
+        "terminator": text("Its name, if it is a workspace's terminator."),
         "manager": text("The field manager that set it, if that is recorded."),
     });
     let node = json!({

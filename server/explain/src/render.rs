@@ -46,12 +46,16 @@ impl Node {
             (time, _) => Some(format!("in its grace period until {time}")),
         };
         let holds_matter = deletion.is_some() || self.fate == Some(Fate::Deleted);
-        let holds =
-            self.held_by.iter().filter(|_| holds_matter).map(|Hold { finalizer, manager }| {
+        let holds = self.held_by.iter().filter(|_| holds_matter).map(
+            |Hold { finalizer, terminator, manager }| {
+                if !terminator.is_empty() {
+                    return format!("held by terminator {terminator}");
+                }
                 let origin =
                     if manager.is_empty() { String::new() } else { format!(" (set by {manager})") };
                 format!("held by finalizer {finalizer}{origin}")
-            });
+            },
+        );
         let ready = (!self.ready.is_empty()).then(|| format!("Ready={}", self.ready));
         let remarks = fate.into_iter().chain(problem).map(String::from);
         remarks.chain(deletion).chain(holds).chain(ready).map(|it| printable(&it)).collect()

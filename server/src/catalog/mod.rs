@@ -7,6 +7,7 @@ mod custom;
 mod endpoint;
 mod shared;
 mod tenancy;
+mod workspace_type;
 
 use std::sync::Arc;
 
@@ -20,7 +21,6 @@ use smol_str::SmolStr;
 
 use self::custom::Compiler;
 pub use self::endpoint::Endpoint;
-pub use self::tenancy::PHASE_LABEL;
 
 pub struct Catalog {
     built_in: Vec<Endpoint>,

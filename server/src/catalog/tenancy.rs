@@ -1,37 +1,80 @@
-//! The Workspace and LogicalCluster kinds. They are written as definitions, as in kcp.
+//! The Workspace, LogicalCluster and Shard kinds. They are written as definitions, as in kcp.
 
 use insula_apis::json::Json;
 use insula_apis::name::NameRule;
 use insula_apis::{Kind, Rules, Write};
 use insula_native::Definition;
-use insula_native::schema::{fields, text, texts};
+use insula_native::schema::{fields, label_selector, map, quantities, text, texts};
+use insula_workspace_controller::phase::{self, PHASE_LABEL, TERMINATORS_FINALIZER};
 use serde_json::{Value, json};
 
-pub const PHASE_LABEL: &str = "tenancy.kcp.io/phase";
+use crate::tenancy::Duty;
+
 const PHASES: [&str; 7] =
     ["Scheduling", "Initializing", "Ready", "Unavailable", "Inactive", "Terminating", "Deleting"];
+const SHARD_URLS: [&str; 3] = ["spec.baseURL", "spec.externalURL", "spec.virtualWorkspaceURL"];
 
-pub fn kinds(url: &str) -> [Kind; 2] {
-    [(logical_cluster(), "status.URL"), (workspace(), "spec.URL")].map(|(definition, url_field)| {
+pub fn kinds(url: &str) -> [Kind; 4] {
+    let tenancy = |definition: Definition, url_field, prepare| {
         let definition = definition.column("Phase", "string", ".status.phase");
         let definition = definition.column("URL", "string", &format!(".{url_field}"));
-        let mut kind = definition.stored(Tenancy { url_field, server_url: url.into() });
+        definition.stored(Tenancy { url_field, server_url: url.into(), prepare })
+    };
+    let kinds = [
+        tenancy(logical_cluster(), "status.URL", prepare_cluster as fn(&mut Value, &Write)),
+        tenancy(workspace(), "spec.URL", prepare_workspace),
+        super::workspace_type::kind(url),
+        shard().stored(Shard { server_url: url.into() }),
+    ];
+    kinds.map(|mut kind| {
         kind.conduct.name_rule = NameRule::Label;
         kind
     })
 }
 
-/// Adds the phase label, and a URL that follows the server's address.
+fn prepare_workspace(workspace: &mut Value, _: &Write) {
+    if let Some(phase) = workspace["status"].get("phase").cloned() {
+        workspace.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase);
+    }
+}
+
+/// Derives anew all that follows from the pending names, so that no edit can get around them.
+fn prepare_cluster(cluster: &mut Value, write: &Write) {
+    for duty in Duty::BOTH {
+        let list = format!("status.{}", duty.list);
+        if write.old.is_none() {
+            cluster.set(&list, cluster["spec"][duty.list].clone());
+        } else if cluster.at(&list).count() == 0 {
+            cluster.remove_at(&list);
+        }
+        duty.relabel(cluster);
+    }
+    if let Some(old) = write.old {
+        cluster.set("status.URL", old.at("status.URL").clone());
+    }
+    let has_terminators = Duty::TERMINATE.pending(cluster).next().is_some();
+    let finalizers = cluster.slot("metadata.finalizers").make_list();
+    if !has_terminators {
+        finalizers.retain(|it| it != TERMINATORS_FINALIZER);
+    } else if !finalizers.iter().any(|it| it == TERMINATORS_FINALIZER) {
+        finalizers.push(TERMINATORS_FINALIZER.into());
+    }
+    if finalizers.is_empty() {
+        cluster.remove_at("metadata.finalizers");
+    }
+    phase::settle(cluster, write.now);
+}
+
+/// Keeps a URL that follows the server's address.
 struct Tenancy {
     url_field: &'static str,
     server_url: String,
+    prepare: fn(&mut Value, &Write),
 }
 
 impl Rules for Tenancy {
-    fn prepare(&self, object: &mut Value, _: &Write) {
-        if let Some(phase) = object["status"].get("phase").cloned() {
-            object.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase);
-        }
+    fn prepare(&self, object: &mut Value, write: &Write) {
+        (self.prepare)(object, write);
     }
 
     fn converts(&self) -> bool {
@@ -52,6 +95,40 @@ impl Rules for Tenancy {
     }
 }
 
+/// The one shard is this server, wherever it is now.
+struct Shard {
+    server_url: String,
+}
+
+impl Rules for Shard {
+    fn converts(&self) -> bool {
+        true
+    }
+
+    fn to_stored(&self, shard: &mut Value) {
+        shard.set("spec", json!({}));
+    }
+
+    fn to_served(&self, shard: &mut Value) {
+        SHARD_URLS.iter().for_each(|field| shard.set(field, self.server_url.as_str()));
+    }
+}
+
+fn shard() -> Definition {
+    let spec = json!({
+        "baseURL": text("Where other shards reach it."),
+        "externalURL": text("Where clients reach it."),
+        "virtualWorkspaceURL": text("Where its /services/ URLs are."),
+    });
+    Definition::new("Shard", "shards", "A server that holds workspaces. The only one is in root.")
+        .of_kcp("core.kcp.io")
+        .spec(fields("Its addresses. The server sets them.", spec))
+        .status(json!({"capacity": quantities("What it can hold.")}))
+        .column("Region", "string", ".metadata.labels['region']")
+        .column("URL", "string", ".spec.baseURL")
+        .column("External URL", "string", ".spec.externalURL")
+}
+
 fn status() -> Value {
     let mut phase = text("Where it is in its life.");
     phase["enum"] = json!(PHASES);
@@ -63,11 +140,11 @@ fn status() -> Value {
 }
 
 fn workspace() -> Definition {
-    let selector = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let selector = label_selector("It has to match the Shard root.");
     let spec = json!({
         "type": fields(
-            "Its type, which cannot change. By default organization under root, and universal elsewhere.",
-            json!({"name": text("The type's name."), "path": text("The workspace that holds the type.")}),
+            "Its type, which cannot change. By default the defaultChildWorkspaceType of the parent's type.",
+            json!({"name": text("The type's name."), "path": text("The workspace that holds the type. By default the nearest that has one of this name.")}),
         ),
         "location": fields("Which shards may hold it. There is only one.", json!({"selector": selector})),
         "cluster": text("The id of its content. The server sets it."),
@@ -88,6 +165,7 @@ fn logical_cluster() -> Definition {
     };
     let mut creator = strings(&["username", "uid"]);
     creator["groups"] = texts("The creator's groups.");
+    creator["extra"] = map("What else was known of the creator.", texts("The values of one key."));
     let spec = json!({
         "owner": fields(
             "The Workspace that it belongs to.",

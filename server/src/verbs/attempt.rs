@@ -199,7 +199,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn stage_update(&mut self, old: &Arc<Object>, value: &mut Value) -> Result<Plan, ApiError> {
-        let mut object = self.encode(self.cluster, &old.key().resource, value)?;
+        let mut object = self.encode(old.cluster(), &old.key().resource, value)?;
         if object.has_content_of(old) {
             return Ok(Plan::unchanged(old));
         }

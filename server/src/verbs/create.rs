@@ -4,6 +4,7 @@ use insula_admission::Operation;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Reason, Resource, Write};
 use insula_storage::{Check, Key};
+use insula_workspace_controller::phase::TERMINATORS_FINALIZER;
 use serde_json::Value;
 
 use super::admission::Admission;
@@ -192,9 +193,15 @@ impl Attempt<'_> {
             }
             self.require(Check::Alive(namespace.clone()));
         }
-        match view.get(&Key::LOGICAL_CLUSTER).filter(|cluster| !cluster.meta().is_terminating()) {
-            Some(cluster) => self.require(Check::Alive(cluster.clone())),
-            None => {
+        match view.get(&Key::LOGICAL_CLUSTER) {
+            Some(cluster) if !cluster.meta().is_terminating() => {
+                self.require(Check::Alive(cluster.clone()))
+            }
+            // Nothing is deleted until the terminators finish, and they may have things to make.
+            Some(cluster) if cluster.meta().has_finalizer(TERMINATORS_FINALIZER) => {
+                self.require(Check::Unchanged(cluster.clone()))
+            }
+            _ => {
                 return Err(refuse(
                     "unable to create new content in a workspace that is being deleted",
                 ));

@@ -29,7 +29,7 @@ use insula_apis::time::Clock;
 use insula_apis::{ApiError, ClusterId, Reason, Resource, Sharing};
 use insula_identity::TokenIssuer;
 use insula_quota::Capacity;
-use insula_storage::{Cluster, Dispatcher, Key, Scope, Snapshot, Store};
+use insula_storage::{Cluster, Dispatcher, Intent, Key, Scope, Snapshot, Store};
 use insula_webhook::Webhooks;
 use tokio::sync::Semaphore;
 
@@ -46,6 +46,7 @@ pub use self::write::{Call, Verb, WriteOptions, Written};
 use crate::Handle;
 use crate::catalog::Catalog;
 use crate::plugins::Plugins;
+use crate::tenancy::root_content;
 
 pub struct Api {
     pub store: Arc<Store>,
@@ -91,6 +92,25 @@ impl Api {
             audiences: Sharing::default(),
             threads_aside: Arc::new(Semaphore::new(aside::AT_ONCE)),
         }
+    }
+
+    /// Creates `root`, and whatever it lacks of the built-in types and the Shard.
+    pub async fn ensure_root(&self) -> Result<(), ApiError> {
+        self.ensure_cluster(ClusterId::ROOT).await?;
+        let state = self.store.snapshot();
+        let missing = root_content().filter(|(key, _)| state.get(ClusterId::ROOT, key).is_none());
+        let create = async |(_, object)| {
+            let plan = |attempt: &mut Attempt| {
+                attempt.intend(Intent::Upkeep);
+                attempt.create_value(object)
+            };
+            match self.write_as_server(ClusterId::ROOT, Vec::new(), plan).await {
+                Err(lost) if lost.is(Reason::Conflict) || lost.is(Reason::AlreadyExists) => Ok(()),
+                outcome => outcome,
+            }
+        };
+        let creates: Vec<_> = missing.map(create).collect();
+        futures_util::future::try_join_all(creates).await.map(drop)
     }
 
     /// Creates a cluster that belongs to no Workspace, unless it exists.

@@ -224,6 +224,8 @@ impl Attempt<'_> {
         let (kind, lifecycle) = (&endpoint.kind, lifecycle::of(&endpoint.kind.stored_as));
         if matches!(subresource, "" | "ephemeralcontainers") {
             lifecycle.admit(self, kind, &mut new, Some(live))?;
+        } else if subresource == "status" {
+            lifecycle.admit_status(self, &new, live)?;
         }
         new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
         let write = Write { old: Some(live), subresource, now: self.now };

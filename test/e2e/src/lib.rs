@@ -9,6 +9,7 @@ mod harness {
     pub mod request;
     pub mod server;
     pub mod socket;
+    pub mod tenancy;
     pub mod wait;
     pub mod watch;
     pub mod webhook;
@@ -21,6 +22,7 @@ pub use harness::people::*;
 pub use harness::request::{Refusal, Refused, Reply, Request};
 pub use harness::server::TestServer;
 pub use harness::socket::Socket;
+pub use harness::tenancy::*;
 pub use harness::wait::{eventually, in_time};
 pub use harness::watch::Watch;
 pub use harness::webhook::Webhook;
@@ -54,5 +56,6 @@ mod stories {
     mod watches;
     mod webhooks;
     mod workspace_quota;
+    mod workspace_types;
     mod workspaces;
 }

@@ -1,5 +1,7 @@
 //! `insula ws`.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, bail};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -13,6 +15,8 @@ use crate::client::{self, Client, REQUESTS_AT_ONCE, has_reason, print};
 const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
 const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
 
+const PATIENCE: Duration = Duration::from_secs(60);
+
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
@@ -23,12 +27,13 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Creates a workspace below the current one.
+    /// Creates a workspace below the current one, and waits up to a minute for its initializers.
     Create {
         /// Its name, or a path that ends in it.
         name: String,
-        /// universal, organization or team [default: organization under root, else universal]
-        #[arg(long = "type", value_name = "TYPE")]
+        /// A WorkspaceType: the nearest of this name, such as `team`, or one with its path, such
+        /// as `root:platform:shop` [default: what the parent's type says]
+        #[arg(long = "type", value_name = "[PATH:]TYPE")]
         type_name: Option<String>,
         /// Then makes it the current workspace.
         #[arg(long)]
@@ -123,6 +128,33 @@ impl Client {
         Ok((annotation(PATH_ANNOTATION), annotation("internal.tenancy.kcp.io/type")))
     }
 
+    async fn await_initializers(
+        &self,
+        parent: &str,
+        mut workspace: Value,
+    ) -> anyhow::Result<Value> {
+        let name = workspace.at("metadata.name").text().to_owned();
+        let (deadline, mut announced) = (Instant::now() + PATIENCE, String::new());
+        while workspace.at("status.phase") == "Initializing" {
+            let pending = Vec::from_iter(workspace.at("status.initializers").texts()).join(", ");
+            if Instant::now() > deadline {
+                bail!(
+                    "workspace {name:?} exists, but still waits for {pending}; are their controllers running?"
+                );
+            }
+            if pending != announced {
+                eprintln!("Workspace {name:?} waits for {pending}...");
+                announced = pending;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            workspace = self.call(parent, &format!("{WORKSPACES}/{name}"), None).await?;
+        }
+        match workspace.at("status.phase").text() {
+            "Ready" => Ok(workspace),
+            phase => bail!("workspace {name:?} was created, but is now {phase}"),
+        }
+    }
+
     async fn create(
         &self,
         path: &str,
@@ -132,15 +164,19 @@ impl Client {
         let (parent, name) = path.rsplit_once(':').context("give the name of the new workspace")?;
         let mut workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}});
         if let Some(type_name) = type_name {
-            let (path, name) = type_name.rsplit_once(':').unwrap_or(("root", &type_name));
-            workspace.set("spec.type", json!({"name": name.to_lowercase(), "path": path}));
+            let (path, name) = type_name.rsplit_once(':').unwrap_or(("", &type_name));
+            workspace.set("spec.type.name", name.to_lowercase());
+            workspace.set(
+                "spec.type.path",
+                Some(path.trim_start_matches(':')).filter(|it| !it.is_empty()),
+            );
         }
         match self.call(parent, WORKSPACES, Some(workspace)).await {
             Err(error) if ignore_existing && has_reason(&error, "AlreadyExists") => {
                 println!("Workspace {name:?} already exists.")
             }
             created => {
-                let kind = created?["spec"]["type"].take();
+                let kind = self.await_initializers(parent, created?).await?["spec"]["type"].take();
                 println!(
                     "Workspace {name:?} (type {}:{}) is ready to use.",
                     kind["path"].text(),

@@ -1,47 +1,54 @@
+use std::sync::Arc;
+
 use insula_access::REQUIRED_GROUPS_ANNOTATION;
 use insula_apis::cluster::{CONTENT_FINALIZER, LOGICAL_CLUSTER_NAME, PATH_ANNOTATION};
-use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ApiError, ClusterId, Kind, Resource};
+use insula_apis::{ApiError, ClusterId, FieldErrors, Kind, Problem, Resource};
 use insula_storage::{Cluster, Key, Object};
+use insula_workspace_controller::phase;
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 
 use super::{Attempt, Lifecycle, Outcome};
-use crate::catalog::PHASE_LABEL;
+use crate::tenancy::Duty;
 use crate::verbs::Plan;
 
 pub const SHARD_ANNOTATION: &str = "core.kcp.io/shard";
 pub const OWNER_ANNOTATION: &str = "experimental.tenancy.kcp.io/owner";
 const TYPE_ANNOTATION: &str = "internal.tenancy.kcp.io/type";
+/// The types that its own extended when it was created, joined by commas.
+const BASES_ANNOTATION: &str = "internal.insula.dev/type-bases";
 const STARTING_NAMESPACES: [&str; 2] = ["default", "kube-system"];
 
 pub struct LogicalCluster;
 
 /// What a cluster's LogicalCluster says about it.
 pub struct Identity {
-    pub path: String,
-    pub type_name: String,
-    pub required_groups: Option<String>,
+    pub path: Box<str>,
+    /// With the type's path.
+    pub type_name: SmolStr,
+    pub bases: Option<Box<str>>,
+    pub required_groups: Option<Box<str>>,
 }
 
 impl Identity {
     pub fn of(view: &Cluster) -> Option<&Self> {
         Some(view.get(&Key::LOGICAL_CLUSTER)?.memo(|cluster| {
             let annotations = cluster.value()["metadata"]["annotations"].take();
-            let type_name =
-                annotations[TYPE_ANNOTATION].text().rsplit(':').next().unwrap_or_default();
+
             Self {
                 path: annotations[PATH_ANNOTATION].text().into(),
-                type_name: type_name.into(),
-                required_groups: annotations[REQUIRED_GROUPS_ANNOTATION].as_str().map(String::from),
+                type_name: annotations[TYPE_ANNOTATION].text().into(),
+                bases: annotations[BASES_ANNOTATION].as_str().map(Box::from),
+                required_groups: annotations[REQUIRED_GROUPS_ANNOTATION].as_str().map(Box::from),
             }
         }))
     }
 }
 
 pub fn path_of(view: &Cluster) -> Option<&str> {
-    Identity::of(view).map(|identity| identity.path.as_str())
+    Identity::of(view).map(|identity| &*identity.path)
 }
 
 /// Stages a new cluster with its starting content.
@@ -54,14 +61,17 @@ pub fn found(
 ) -> Result<Plan, ApiError> {
     let mut annotations = json!({
         PATH_ANNOTATION: identity.path,
-        TYPE_ANNOTATION: format!("root:{}", identity.type_name),
+        TYPE_ANNOTATION: identity.type_name,
         SHARD_ANNOTATION: "root",
     });
-    if let Some(owner) = owner {
-        annotations[OWNER_ANNOTATION] = owner.into();
-    }
-    if let Some(groups) = &identity.required_groups {
-        annotations[REQUIRED_GROUPS_ANNOTATION] = groups.as_str().into();
+    for (key, value) in [
+        (OWNER_ANNOTATION, owner),
+        (BASES_ANNOTATION, identity.bases.as_deref()),
+        (REQUIRED_GROUPS_ANNOTATION, identity.required_groups.as_deref()),
+    ] {
+        if let Some(value) = value {
+            annotations[key] = value.into();
+        }
     }
     let metadata = json!({"name": LOGICAL_CLUSTER_NAME, "annotations": annotations, "finalizers": [CONTENT_FINALIZER]});
     let cluster = json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "LogicalCluster", "metadata": metadata, "spec": spec});
@@ -77,25 +87,9 @@ pub fn found(
 
 /// Stages a cluster whose path is its id.
 pub fn found_parentless(attempt: &mut Attempt, id: ClusterId) -> Result<Plan, ApiError> {
-    found(
-        attempt,
-        id,
-        &Identity { path: id.to_string(), type_name: "root".into(), required_groups: None },
-        json!({}),
-        None,
-    )
-}
-
-pub fn set_phase(object: &mut Value, phase: &str) {
-    object.set("status.phase", phase);
-    object.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase.into());
-}
-
-pub fn set_ready(object: &mut Value, conditions: &[&str], now: Timestamp) {
-    set_phase(object, "Ready");
-    for kind in conditions {
-        Condition { kind, holds: true, reason: "", message: "" }.set_on(object, now);
-    }
+    let (path, type_name) = (id.as_str().into(), "root:root".into());
+    let identity = Identity { path, type_name, bases: None, required_groups: None };
+    found(attempt, id, &identity, json!({}), None)
 }
 
 /// Puts the server's finalizer and annotations back, whatever an update did to them. Without the
@@ -144,6 +138,18 @@ fn refuse(why: &str) -> Outcome {
     Err(ApiError::forbidden(&Resource::LOGICAL_CLUSTERS, LOGICAL_CLUSTER_NAME, why))
 }
 
+fn workspace_of<'a>(attempt: &'a Attempt, cluster: &Value) -> Option<&'a Arc<Object>> {
+    let owner = cluster.at("spec.owner");
+    let key = Key::new(&Resource::WORKSPACES, "", owner["name"].text());
+    attempt.state.get(ClusterId::parse(owner["cluster"].text())?, &key)
+}
+
+fn invalid(duty: &Duty, cluster: &Value, why: &str) -> Outcome {
+    let (mut errors, field) = (FieldErrors::default(), format!("status.{}", duty.list));
+    errors.add_with(Problem::Invalid, &field, cluster.at(&field).clone(), why);
+    Err(ApiError::invalid("core.kcp.io", "LogicalCluster", LOGICAL_CLUSTER_NAME, &errors))
+}
+
 impl Lifecycle for LogicalCluster {
     fn admit(
         &self,
@@ -158,26 +164,55 @@ impl Lifecycle for LogicalCluster {
         }
         insula_quota::admit_object_limit(cluster, old, attempt.options.user)
             .or_else(|why| refuse(&why))?;
-        let annotations = [PATH_ANNOTATION, TYPE_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
+        let deactivates = phase::is_marked_inactive(cluster) && !phase::is_marked_inactive(old);
+        if deactivates && old.at("status.phase") != "Ready" {
+            return refuse("LogicalCluster can only be marked inactive in phase Ready");
+        }
+        let annotations = [
+            PATH_ANNOTATION,
+            TYPE_ANNOTATION,
+            BASES_ANNOTATION,
+            SHARD_ANNOTATION,
+            OWNER_ANNOTATION,
+        ];
         let required = &old.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION];
         keep_required_groups(attempt, cluster, required).or_else(|why| refuse(&why))?;
         keep_servers_metadata(cluster, old, CONTENT_FINALIZER, &annotations);
         Ok(())
     }
 
-    fn complete(&self, attempt: &mut Attempt, id: ClusterId, cluster: &mut Value) -> Outcome {
-        set_ready(cluster, &["WorkspaceInitialized"], attempt.now);
+    fn admit_status(&self, _: &Attempt, cluster: &Value, old: &Value) -> Outcome {
+        for duty in Duty::BOTH {
+            if duty.pending(cluster).any(|name| duty.pending(old).all(|known| known != name)) {
+                return invalid(duty, cluster, "names can only be removed");
+            }
+        }
+        Ok(())
+    }
+
+    fn complete(&self, _: &mut Attempt, id: ClusterId, cluster: &mut Value) -> Outcome {
         cluster.set("status.URL", format!("/clusters/{id}"));
         Ok(())
     }
 
+    /// The Workspace changes in the same commit, so the two never disagree.
+    fn follow_update(&self, attempt: &mut Attempt, cluster: Value) -> Outcome {
+        let Some(stored) = workspace_of(attempt, &cluster).cloned() else { return Ok(()) };
+        let mut workspace = stored.value();
+        if phase::mirror(&mut workspace, &cluster) {
+            attempt.stage_update(&stored, &mut workspace)?;
+        }
+        Ok(())
+    }
+
+    /// No quota may keep an initializer or a terminator from finishing.
+    fn is_upkeep(&self, old: &Value, new: &Value) -> bool {
+        Duty::BOTH.iter().any(|duty| duty.pending(new).count() < duty.pending(old).count())
+    }
+
     /// A cluster goes only because its Workspace does.
     fn admit_deletion(&self, attempt: &Attempt, cluster: &Object) -> Outcome {
-        let owner = cluster.value()["spec"]["owner"].take();
-        let key = Key::new(&Resource::WORKSPACES, "", owner["name"].text());
-        let workspace = ClusterId::parse(owner["cluster"].text())
-            .and_then(|parent| attempt.state.get(parent, &key));
-        match workspace.map(|workspace| workspace.meta()) {
+        match workspace_of(attempt, &cluster.value()).map(|workspace| workspace.meta()) {
             Some(meta) if meta.is_terminating() && meta.finalizers.len() == 1 => Ok(()),
             _ => refuse("LogicalCluster cannot be deleted"),
         }
@@ -185,6 +220,6 @@ impl Lifecycle for LogicalCluster {
 
     fn mark_deleted(&self, cluster: &mut Value, _: Option<i64>, now: Timestamp) {
         super::mark_deleted(cluster, now, 0);
-        set_phase(cluster, "Deleting");
+        phase::begin_deletion(cluster);
     }
 }

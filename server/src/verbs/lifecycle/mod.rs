@@ -7,8 +7,10 @@ mod logical_cluster;
 mod namespace;
 mod pod;
 mod service;
+mod shard;
 mod signing_request;
 mod workspace;
+mod workspace_type;
 
 use insula_apis::json::Json;
 use insula_apis::time::{self, Timestamp};
@@ -33,6 +35,11 @@ pub trait Lifecycle: Sync {
         old: Option<&Value>,
     ) -> Outcome {
         insula_kinds::admit(kind, object, old, attempt)
+    }
+
+    /// Refuses a write to `status` before it is prepared.
+    fn admit_status(&self, _: &Attempt, _object: &Value, _old: &Value) -> Outcome {
+        Ok(())
     }
 
     /// Has the last word on a valid object, new or changed, before policies and webhooks judge it.
@@ -91,7 +98,7 @@ struct Ordinary;
 impl Lifecycle for Ordinary {}
 
 pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
-    static SPECIAL: [(Resource, &dyn Lifecycle); 11] = [
+    static SPECIAL: [(Resource, &dyn Lifecycle); 13] = [
         (insula_admission::MUTATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::VALIDATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::POLICIES, &admission::Policy),
@@ -106,6 +113,8 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
         (Resource::PODS, &pod::Pod),
         (Resource::SERVICES, &service::Service),
         (Resource::WORKSPACES, &workspace::Workspace),
+        (crate::tenancy::WORKSPACE_TYPES, &workspace_type::WorkspaceType),
+        (crate::tenancy::SHARDS, &shard::Shard),
     ];
     SPECIAL
         .iter()

@@ -1,30 +1,30 @@
 use insula_access::{REQUIRED_GROUPS_ANNOTATION, name_outside_home};
 use insula_apis::cluster::{CHILD_ANNOTATION, WORKSPACE_FINALIZER};
+use insula_apis::condition::Condition;
 use insula_apis::json::Json;
+use insula_apis::selector::LabelSelector;
 use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, ClusterId, Kind, Resource, User};
+use insula_storage::Key;
+use insula_workspace_controller::phase;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use smol_str::ToSmolStr;
 
 use super::logical_cluster::{
     Identity, OWNER_ANNOTATION, SHARD_ANNOTATION, found, keep_required_groups,
-    keep_servers_metadata, set_phase, set_ready,
+    keep_servers_metadata,
 };
 use super::{Attempt, Lifecycle, Outcome, add_finalizer};
+use crate::tenancy::{Duty, Lineage, Reference, Resolver, SHARD_NAME, SHARDS};
 
-/// The built-in types that a workspace can have, with the types that its parent may have.
-const TYPES: [(&str, Option<&[&str]>); 5] = [
-    ("universal", None),
-    ("organization", Some(&["root"])),
-    ("team", Some(&["organization", "team"])),
-    ("root", Some(&[])),
-    ("home", Some(&[])),
-];
 const ANNOTATIONS: [&str; 3] = [CHILD_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
 
 /// How many levels of workspaces may lie below `root`. Each request walks down them.
 const MOST_DEPTH: usize = 256;
 
-/// A Workspace is created in one commit with its cluster, so it is Ready at once.
+/// A Workspace is created in one commit with its cluster, so it is Ready at once unless its types
+/// have initializers.
 pub struct Workspace;
 
 fn parent<'a>(attempt: &'a Attempt) -> Result<&'a Identity, ApiError> {
@@ -32,23 +32,45 @@ fn parent<'a>(attempt: &'a Attempt) -> Result<&'a Identity, ApiError> {
         .ok_or_else(|| ApiError::not_found(&Resource::WORKSPACES, attempt.cluster.as_str()))
 }
 
-fn resolve_type(requested: &Value, parent: &str) -> Result<Value, String> {
-    let name = match requested["name"].text() {
-        "" if parent == "root" => "organization",
-        "" => "universal",
-        name => name,
+/// The types that a new workspace would have, if its creator may use them there.
+fn lineage<'a>(
+    attempt: &'a Attempt,
+    workspace: &Value,
+    parent: &Identity,
+) -> Result<Lineage<'a>, String> {
+    let resolver = Resolver { state: &attempt.state, user: Some(attempt.options.user) };
+    let parent = resolver.recall(&parent.type_name, parent.bases.as_deref())?;
+    let named = Reference::deserialize(workspace.at("spec.type")).unwrap_or_default();
+    let wanted = match (named.name.as_str(), named.path.as_str()) {
+        ("", "") => &parent.own().spec().default_child_workspace_type,
+        ("", _) => return Err("spec.type.path needs a spec.type.name".into()),
+        _ => &named,
     };
-    let known = TYPES.iter().find(|(known, _)| *known == name);
-    match known.filter(|_| matches!(requested["path"].text(), "" | "root")) {
-        None => Err(format!("workspace type {name:?} cannot be resolved")),
-        Some((_, Some([]))) => Err(format!("workspace type root:{name} cannot have any parent")),
-        Some((_, Some(parents))) if !parents.contains(&parent) => Err(format!(
-            "workspace type root:{name} only allows [root:{}] parent workspaces, but parent type \
-             root:{parent} only implements [root:{parent} root:universal]",
-            parents.join(" root:")
-        )),
-        Some(_) => Ok(json!({"name": name, "path": "root"})),
+    let lineage = resolver.lineage(wanted, attempt.cluster)?;
+    resolver.check_nesting(&parent, &lineage)?;
+    Ok(lineage)
+}
+
+fn check_location(attempt: &Attempt, workspace: &Value) -> Result<(), String> {
+    let selector = workspace.at("spec.location.selector");
+    if selector.is_null() {
+        return Ok(());
     }
+    let selector = LabelSelector::from_object(selector)?;
+    match attempt.state.get(ClusterId::ROOT, &Key::new(&SHARDS, "", SHARD_NAME)) {
+        Some(shard) if selector.matches(|label| shard.meta().label(label)) => Ok(()),
+        _ => Err(format!("spec.location.selector does not match the only Shard, {SHARD_NAME}")),
+    }
+}
+
+fn refusal(workspace: &Value, why: String) -> ApiError {
+    ApiError::forbidden(&Resource::WORKSPACES, workspace.at("metadata.name").text(), why)
+}
+
+fn admitted_lineage<'a>(attempt: &'a Attempt, workspace: &Value) -> Result<Lineage<'a>, ApiError> {
+    let named = Reference::deserialize(workspace.at("spec.type")).map_err(ApiError::internal)?;
+    let resolver = Resolver { state: &attempt.state, user: None };
+    resolver.lineage(&named, attempt.cluster).map_err(|why| refusal(workspace, why))
 }
 
 /// Carries over the fields of `spec` that an update leaves out, and refuses to change them.
@@ -68,7 +90,7 @@ fn keep_spec(workspace: &mut Value, old: &Value) -> Result<(), String> {
     Ok(())
 }
 
-fn admit_new(workspace: &mut Value, parent: &Identity) -> Result<(), String> {
+fn admit_new(attempt: &Attempt, workspace: &mut Value, parent: &Identity) -> Result<(), String> {
     if let Some(field) =
         ["spec.cluster", "spec.URL"].into_iter().find(|it| !workspace.at(it).text().is_empty())
     {
@@ -77,7 +99,13 @@ fn admit_new(workspace: &mut Value, parent: &Identity) -> Result<(), String> {
     if parent.path.matches(':').count() >= MOST_DEPTH {
         return Err(format!("workspaces may nest at most {MOST_DEPTH} levels below root"));
     }
-    workspace.set("spec.type", resolve_type(workspace.at("spec.type"), &parent.type_name)?);
+    check_location(attempt, workspace)?;
+    let own = lineage(attempt, workspace, parent)?.own();
+    workspace.set("spec.type", json!({"name": own.name(), "path": own.path}));
+    for (key, value) in &own.spec().additional_workspace_labels {
+        let labels = workspace.slot("metadata.labels").make_object();
+        labels.entry(key).or_insert_with(|| value.as_str().into());
+    }
     Ok(())
 }
 
@@ -114,12 +142,12 @@ impl Lifecycle for Workspace {
             ),
             None => {
                 let parent = parent(attempt)?;
-                (admit_new(workspace, parent), parent.required_groups.clone().into())
+                (admit_new(attempt, workspace, parent), parent.required_groups.as_deref().into())
             }
         };
-        outcome.and_then(|()| keep_required_groups(attempt, workspace, &required)).map_err(|why| {
-            ApiError::forbidden(&Resource::WORKSPACES, workspace.at("metadata.name").text(), why)
-        })
+        outcome
+            .and_then(|()| keep_required_groups(attempt, workspace, &required))
+            .map_err(|why| refusal(workspace, why))
     }
 
     fn complete(&self, attempt: &mut Attempt, _: ClusterId, workspace: &mut Value) -> Outcome {
@@ -130,13 +158,20 @@ impl Lifecycle for Workspace {
         workspace.set("spec.URL", url);
         let annotations = workspace.slot("metadata.annotations").make_object();
         annotations.insert(CHILD_ANNOTATION.into(), id.as_str().into());
-        annotations.insert(SHARD_ANNOTATION.into(), "root".into());
+        annotations.insert(SHARD_ANNOTATION.into(), SHARD_NAME.into());
         if !user.is_privileged() {
             annotations
                 .insert(OWNER_ANNOTATION.into(), json!({"username": user.name}).to_string().into());
         }
         add_finalizer(workspace, WORKSPACE_FINALIZER);
-        set_ready(workspace, &["WorkspaceScheduled", "WorkspaceInitialized"], attempt.now);
+        let lineage = admitted_lineage(attempt, workspace)?;
+        for duty in Duty::BOTH {
+            let names = lineage.names_for(duty);
+            workspace.slot("status").set(duty.list, Some(names).filter(|it| !it.is_empty()));
+        }
+        Condition { kind: "WorkspaceScheduled", holds: true, reason: "", message: "" }
+            .set_on(workspace, attempt.now);
+        phase::settle(workspace, attempt.now);
         Ok(())
     }
 
@@ -144,13 +179,15 @@ impl Lifecycle for Workspace {
         let (meta, spec, user) = (&workspace["metadata"], &workspace["spec"], attempt.options.user);
         let id = ClusterId::parse(spec["cluster"].text())
             .ok_or_else(|| ApiError::internal("no cluster id"))?;
-        let required = meta["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str().map(String::from);
+        let required = meta["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str().map(Box::from);
+        let lineage = admitted_lineage(attempt, &workspace)?;
         let identity = Identity {
             path: spec["URL"].text().trim_start_matches("/clusters/").into(),
-            type_name: spec.at("type.name").text().into(),
+            type_name: lineage.own().to_smolstr(),
+            bases: lineage.bases_to_record().map(|bases| bases.join(",").into()),
             required_groups: required.or(self::parent(attempt)?.required_groups.clone()),
         };
-        let origin = json!({
+        let mut origin = json!({
             "owner": {
                 "apiVersion": workspace["apiVersion"],
                 "resource": Resource::WORKSPACES.plural(),
@@ -160,6 +197,11 @@ impl Lifecycle for Workspace {
             },
             "createdBy": {"username": user.name, "groups": user.groups},
         });
+        for duty in Duty::BOTH.into_iter().filter(|it| it.pending(&workspace).next().is_some()) {
+            origin[duty.list] = workspace["status"][duty.list].clone();
+            // Their controllers may act as the creator, which takes all that is known of it.
+            origin["createdBy"] = json!(user);
+        }
         let owner = meta["annotations"][OWNER_ANNOTATION].as_str();
         found(attempt, id, &identity, origin, owner)?;
         if owner.is_some() {
@@ -171,7 +213,7 @@ impl Lifecycle for Workspace {
     fn mark_deleted(&self, workspace: &mut Value, _: Option<i64>, now: Timestamp) {
         super::mark_deleted(workspace, now, 0);
         if workspace.at("metadata.finalizers").texts().eq([WORKSPACE_FINALIZER]) {
-            set_phase(workspace, "Deleting");
+            phase::begin_deletion(workspace);
         }
     }
 }

@@ -1,0 +1,62 @@
+//! A stored WorkspaceType, parsed once.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use insula_storage::Object;
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub initializer: bool,
+    pub terminator: bool,
+    pub extend: Extension,
+    pub additional_workspace_labels: BTreeMap<String, String>,
+    pub default_child_workspace_type: Reference,
+    pub limit_allowed_children: Limit,
+    pub limit_allowed_parents: Limit,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Extension {
+    pub with: Vec<Reference>,
+}
+
+/// Without either field, it allows everything.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Limit {
+    pub none: bool,
+    pub types: Vec<Reference>,
+}
+
+/// Names a type. Without a path, it means the nearest one of that name.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Reference {
+    pub name: SmolStr,
+    pub path: SmolStr,
+}
+
+impl Spec {
+    pub fn of(object: &Object) -> &Self {
+        object.memo(|object| Self::deserialize(&object.value()["spec"]).unwrap_or_default())
+    }
+}
+
+impl From<&str> for Reference {
+    fn from(text: &str) -> Self {
+        let (path, name) = text.rsplit_once(':').unwrap_or(("", text));
+        Self { name: name.into(), path: path.into() }
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let colon = if self.path.is_empty() { "" } else { ":" };
+        write!(f, "{}{colon}{}", self.path, self.name)
+    }
+}

@@ -12,15 +12,17 @@ use crate::*;
 const KEYS: [&str; 4] = ["objects", "storage.bytes", "count/secrets", "requests.cpu"];
 /// For each key, about what a few writes use.
 const STEPS: [i64; 4] = [12, 12_000, 3, 3];
-const COLLECTIONS: [&str; 9] = [
+const COLLECTIONS: [&str; 11] = [
     "api/v1/configmaps",
     NAMESPACES,
     "api/v1/pods",
     "api/v1/secrets",
     "api/v1/serviceaccounts",
     "apis/core.kcp.io/v1alpha1/logicalclusters",
+    "apis/core.kcp.io/v1alpha1/shards",
     "apis/insula.dev/v1alpha1/workspacequotas",
     "apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+    "apis/tenancy.kcp.io/v1alpha1/workspacetypes",
     WORKSPACES,
 ];
 

@@ -9,6 +9,7 @@ use insula_apis::time::Clock;
 use insula_apis::user::{ADMIN_GROUP, PRIVILEGED_GROUP};
 use insula_fairness::TenantLimits;
 use insula_identity::{Authenticator, Oidc, OidcSettings, read_token_file};
+use insula_storage::backend::{KeyRing, holds_store, key_file};
 
 use crate::credentials::{ADMIN, Credentials, SHARD_ADMIN, Source, Tls, read_file};
 use crate::http::{App, AuditLog};
@@ -26,6 +27,7 @@ pub struct Security {
     audit_log: Option<PathBuf>,
     limits: TenantLimits,
     encryption_key_file: Option<PathBuf>,
+    backup_keys: Option<Arc<KeyRing>>,
 }
 
 /// Where a server keeps the keys of its Secrets, unless it is told otherwise.
@@ -94,6 +96,17 @@ impl Security {
         self.encryption_key_file.clone().unwrap_or_else(|| default_key_file(data_dir))
     }
 
+    /// Reads the keys that Secrets are encrypted with in backups, once the store is open. A server
+    /// that keeps its objects in memory gets its key here, and can run without one.
+    pub fn load_backup_keys(&mut self, data_dir: &Path) {
+        let path = self.key_file(data_dir);
+        let made = if holds_store(data_dir) { Ok(()) } else { key_file::create(&path) };
+        match made.and_then(|()| key_file::read(&path, &[])) {
+            Ok(keys) => self.backup_keys = Some(Arc::new(keys)),
+            Err(error) => tracing::warn!(%error, "Secrets cannot be backed up"),
+        }
+    }
+
     /// Also adds to `credentials` what clients need in order to trust an operator's certificate.
     pub fn tls(
         &self,
@@ -119,7 +132,8 @@ impl Security {
             log.map_err(|error| StartError::File { path: path.clone(), error })
         };
         let (limits, audit) = (self.limits, self.audit_log.as_ref().map(open).transpose()?);
-        Ok(App::new(api, self.authenticator(credentials)?, limits, audit))
+        let backup_keys = self.backup_keys.clone();
+        Ok(App::new(api, self.authenticator(credentials)?, limits, audit, backup_keys))
     }
 
     fn authenticator(self, credentials: &Credentials) -> Result<Authenticator, StartError> {

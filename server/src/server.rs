@@ -182,7 +182,7 @@ impl Builder {
     }
 
     /// Starts on the current tokio runtime, and returns once the server can serve.
-    pub async fn start(self) -> Result<Server, StartError> {
+    pub async fn start(mut self) -> Result<Server, StartError> {
         let external_host = self.external_host()?;
         let opening = spawn_blocking(move || self.open().map(|opened| (self, opened)));
         let (settings, (store, lock, mut credentials)) =
@@ -240,7 +240,7 @@ impl Builder {
     }
 
     /// The store comes first: it keeps other processes out, and refuses a newer format.
-    fn open(&self) -> Result<(Store, Option<File>, Credentials), StartError> {
+    fn open(&mut self) -> Result<(Store, Option<File>, Credentials), StartError> {
         if let Some(path) = &self.data_dir {
             create_private_folder(path)
                 .map_err(|error| StartError::File { path: path.clone(), error })?;
@@ -257,6 +257,7 @@ impl Builder {
             history: self.history,
         };
         let store = Store::open(backend, options)?;
+        self.data_dir.iter().for_each(|folder| self.security.load_backup_keys(folder));
         let keys = self.data_dir.as_ref().map(|folder| folder.join("keys"));
         let credentials = match (&keys, self.listen) {
             (None, None) => Credentials::quick()?,

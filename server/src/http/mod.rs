@@ -3,6 +3,7 @@
 
 mod accept;
 mod audit;
+mod backup;
 mod body;
 mod connection;
 mod documents;
@@ -36,6 +37,7 @@ use insula_admission::Notes;
 use insula_apis::{ApiError, ClusterId, User};
 use insula_fairness::{Scheduler, Seat, TenantLimits};
 use insula_identity::Authenticator;
+use insula_storage::backend::KeyRing;
 use insula_storage::{Cluster, Snapshot};
 
 pub use self::audit::AuditLog;
@@ -59,6 +61,7 @@ pub struct App {
     scheduler: Scheduler,
     audit: Option<Arc<AuditLog>>,
     documents: Documents,
+    backup_keys: Option<Arc<KeyRing>>,
 }
 
 /// An authorized request, without its body.
@@ -105,9 +108,10 @@ impl App {
         authenticator: Authenticator,
         limits: TenantLimits,
         audit: Option<AuditLog>,
+        backup_keys: Option<Arc<KeyRing>>,
     ) -> Self {
         let (scheduler, audit) = (Scheduler::start(limits), audit.map(Arc::new));
-        Self { api, authenticator, scheduler, audit, documents: Documents::default() }
+        Self { api, authenticator, scheduler, audit, documents: Documents::default(), backup_keys }
     }
 
     async fn handle(State(connection): State<Arc<Connection>>, request: Request) -> Response {
@@ -193,6 +197,7 @@ impl App {
                 };
                 match target.route {
                     Route::Resource(path) => exchange.serve_resource(path, view, body).await,
+                    Route::Backup => self.serve_backup(&exchange),
                     route => self.documents.serve(&exchange, route, &view).await,
                 }
             });

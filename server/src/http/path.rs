@@ -21,6 +21,7 @@ pub enum Route<'a> {
     Health { readiness: bool },
     Version,
     Index,
+    Backup,
     CoreVersions,
     Groups,
     Group(&'a str),
@@ -89,6 +90,7 @@ impl<'a> Route<'a> {
             }
             ["healthz" | "readyz"] => Self::Health { readiness: true },
             ["version"] => Self::Version,
+            ["backup"] => Self::Backup,
             ["api"] => Self::CoreVersions,
             ["apis"] => Self::Groups,
             ["apis", group] => Self::Group(group),
@@ -158,7 +160,7 @@ mod tests {
                 "listed"
             }
             Group(_) | Resources { .. } | OpenApiV3 { .. } | Resource(_) => "discovered",
-            Index | Unknown => "walked by name",
+            Index | Backup | Unknown => "walked by name",
         };
     }
 

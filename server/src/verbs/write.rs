@@ -149,7 +149,7 @@ fn settle(outcome: Result<Written, Rejection>) -> Result<Option<Written>, ApiErr
         // The cause is in the log, and may name the server's files.
         Err(Rejection::Unavailable(_)) => Err(ApiError::new(
             Reason::ServiceUnavailable,
-            "the store is not taking writes: it has stopped or failed",
+            "the store is not taking writes: it has stopped, or its storage is full or failing",
         )),
     }
 }

@@ -1,6 +1,8 @@
 //! Stories that need the real binary. Only its own package can ask cargo for it.
 
+mod backup;
 mod explain;
+mod format_1;
 mod process;
 mod secrets;
 mod start;

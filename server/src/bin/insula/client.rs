@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 use axum::http::Request;
+use futures_util::AsyncBufRead;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
@@ -57,15 +58,25 @@ impl Client {
             .uri(format!("/clusters/{workspace}/{path}"))
             .header("user-agent", "insula")
             .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
-        self.connection.request(request).await.map_err(|error| match error {
-            kube::Error::Api(status) => {
-                Refusal { reason: status.reason, message: status.message }.into()
-            }
-            other => anyhow!(
-                "cannot reach the server ({other}); is `insula start` running at the kubeconfig's \
+        self.connection.request(request).await.map_err(explain)
+    }
+
+    /// Gets a reply that is too large to hold.
+    pub async fn download(&self, uri: &str) -> anyhow::Result<impl AsyncBufRead + use<>> {
+        let request = Request::get(uri).header("user-agent", "insula").body(Vec::new())?;
+        self.connection.request_stream(request).await.map_err(explain)
+    }
+}
+
+fn explain(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => {
+            Refusal { reason: status.reason, message: status.message }.into()
+        }
+        other => anyhow!(
+            "cannot reach the server ({other}); is `insula start` running at the kubeconfig's \
                  address?"
-            ),
-        })
+        ),
     }
 }
 

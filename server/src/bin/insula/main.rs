@@ -1,8 +1,11 @@
 //! The command line.
 
+mod backup;
 mod client;
+mod compact;
 mod explain;
 mod kubeconfig;
+mod restore;
 mod rotate;
 mod security;
 mod start;
@@ -30,6 +33,12 @@ enum Command {
     Graph(explain::GraphOptions),
     /// Shows what holds up a deletion, down to the finalizers at fault.
     Why(explain::WhyOptions),
+    /// Saves every workspace of a running server to one file, as of one moment.
+    Backup(backup::Options),
+    /// Makes a new store from a backup. It never overwrites one.
+    Restore(restore::Options),
+    /// Shrinks the store of a stopped server to what is live.
+    Compact(compact::Options),
     /// Adds a new key for Secrets on disk, and keeps the old ones.
     RotateKey(rotate::Options),
 }
@@ -42,6 +51,9 @@ async fn main() -> ExitCode {
         Command::Ws(options) => ws::run(options).await,
         Command::Graph(options) => explain::graph(options).await,
         Command::Why(options) => explain::why(options).await,
+        Command::Backup(options) => backup::run(options).await,
+        Command::Restore(options) => restore::run(options),
+        Command::Compact(options) => compact::run(options),
         Command::RotateKey(options) => rotate::run(options),
     };
     outcome.map_or_else(

@@ -156,15 +156,16 @@ impl Directory {
 
 impl Vacancy {
     /// Refuses a directory that holds a store, other than the remains of a restore.
-    pub fn claim(data_dir: &Path) -> Result<Self, StorageError> {
-        let sign = data_dir.join(RESTORING);
-        let check = || match holds_store(data_dir) && !sign.exists() {
+    pub fn check(data_dir: &Path) -> Result<(), StorageError> {
+        match holds_store(data_dir) && !data_dir.join(RESTORING).exists() {
             true => Err(StorageError::Occupied { place: data_dir.display().to_string() }),
             false => Ok(()),
-        };
-        check()?;
-        let lock = lock(data_dir)?;
-        check()?;
+        }
+    }
+
+    pub fn claim(data_dir: &Path) -> Result<Self, StorageError> {
+        let (lock, sign) = (lock(data_dir)?, data_dir.join(RESTORING));
+        Self::check(data_dir)?;
         write_private_file(&sign, "").map_err(at(&sign))?;
         TRACES.iter().try_for_each(|name| remove(&data_dir.join(name)))?;
         Ok(Self { path: data_dir.into(), lock })

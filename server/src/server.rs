@@ -11,10 +11,10 @@ use axum::http::Uri;
 use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
-use insula_controllers::{Activity, Runtime, SystemClock};
+use insula_controllers::{Activity, SystemClock};
 use insula_outbound::Cidr;
 use insula_quota::Capacity;
-use insula_storage::backend::{self, Memory, Sled};
+use insula_storage::backend::{self, Etcd, EtcdSettings, Memory, Sled};
 use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
 use insula_webhook::{ServiceResolver, Webhooks};
 use tokio::net::TcpListener;
@@ -23,6 +23,7 @@ use tokio::time::timeout;
 
 use crate::credentials::{Credentials, create_private_folder};
 use crate::http::{App, DRAIN_TIME, Listener};
+use crate::leadership::Leadership;
 use crate::plugins::Plugins;
 use crate::security::Security;
 use crate::verbs::{self, Api};
@@ -37,6 +38,8 @@ const KUBECONFIG_FILE: &str = "admin.kubeconfig";
 pub enum StartError {
     #[error(transparent)]
     Storage(#[from] StorageError),
+    #[error("a replica on etcd needs a data directory for its keys, and cannot be in memory")]
+    EtcdWithoutFolder,
     #[error("cannot listen on {address}: {error}")]
     Listen { address: SocketAddr, error: io::Error },
     #[error("the external URL {0:?} is not of the form https://HOST[:PORT]")]
@@ -65,6 +68,7 @@ pub enum StartError {
 pub struct Builder {
     data_dir: Option<PathBuf>,
     in_memory: bool,
+    etcd: Option<EtcdSettings>,
     listen: Option<SocketAddr>,
     external_url: Option<String>,
     clock: Arc<dyn Clock>,
@@ -80,7 +84,7 @@ pub struct Builder {
 /// It has the methods of a [`Handle`], which make clients and workspaces.
 pub struct Server {
     listener: Option<Listener>,
-    controllers: Runtime,
+    controllers: Leadership,
     api: Arc<Api>,
     _serving: Serving,
     address: SocketAddr,
@@ -134,6 +138,12 @@ impl Builder {
     /// Keeps no objects on disk, even with a data directory.
     pub fn in_memory(self, in_memory: bool) -> Self {
         Self { in_memory, ..self }
+    }
+
+    /// Keeps objects in etcd, as one of any number of replicas. Each needs its own
+    /// [`data_dir`](Self::data_dir), with a copy of the same `keys/`.
+    pub fn etcd(self, settings: EtcdSettings) -> Self {
+        Self { etcd: Some(settings), ..self }
     }
 
     /// Serves HTTPS on this address. Port 0 picks a free one.
@@ -227,8 +237,9 @@ impl Builder {
         if let Some(path) = &kubeconfig_path {
             credentials.save_kubeconfig(url, path)?;
         }
+        let controlled = api.clone();
         Ok(Server {
-            controllers: controllers::start(&api),
+            controllers: Leadership::follow(&api.store, move || controllers::start(&controlled)),
             listener: port.map(|(socket, tls)| Listener::serve(socket, tls, app.clone())),
             _serving: Serving { api: api.clone(), _app: app },
             api,
@@ -245,16 +256,19 @@ impl Builder {
             create_private_folder(path)
                 .map_err(|error| StartError::File { path: path.clone(), error })?;
         }
+        let options = StoreOptions {
+            clock: self.clock.clone(),
+            guards: verbs::guards(self.capacity),
+            history: self.history,
+        };
+        if let Some(settings) = self.etcd.take() {
+            return self.join_replicas(&settings, options);
+        }
         let (backend, lock): (Box<dyn Backend>, _) = match &self.data_dir {
             Some(folder) if !self.in_memory => {
                 (Box::new(Sled::open(folder, &self.security.key_file(folder))?), None)
             }
             folder => (Box::new(Memory), folder.as_deref().map(backend::lock).transpose()?),
-        };
-        let options = StoreOptions {
-            clock: self.clock.clone(),
-            guards: verbs::guards(self.capacity),
-            history: self.history,
         };
         let store = Store::open(backend, options)?;
         self.data_dir.iter().for_each(|folder| self.security.load_backup_keys(folder));
@@ -264,6 +278,21 @@ impl Builder {
             _ => Credentials::load_or_create(keys.as_deref())?,
         };
         Ok((store, lock, credentials))
+    }
+
+    fn join_replicas(
+        &mut self,
+        settings: &EtcdSettings,
+        options: StoreOptions,
+    ) -> Result<(Store, Option<File>, Credentials), StartError> {
+        let folder = self.data_dir.clone().filter(|_| !self.in_memory);
+        let folder = &folder.ok_or(StartError::EtcdWithoutFolder)?;
+        let (lock, keys) = (backend::lock(folder)?, folder.join("keys"));
+        let credentials = Credentials::load_or_create(Some(&keys))?;
+        let etcd =
+            Etcd::join(settings, &self.security.key_file(folder), &Credentials::shared_in(&keys)?)?;
+        self.security.load_backup_keys(folder);
+        Ok((Store::replicate(etcd, options)?, Some(lock), credentials))
     }
 
     fn external_host(&self) -> Result<Option<String>, StartError> {
@@ -301,6 +330,7 @@ impl Server {
         Builder {
             data_dir: None,
             in_memory: false,
+            etcd: None,
             listen: Some((Ipv4Addr::LOCALHOST, 0).into()),
             external_url: None,
             clock: Arc::new(SystemClock),

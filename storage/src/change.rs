@@ -2,7 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use insula_apis::{ClusterId, Resource};
 
-use crate::{Object, Revision};
+use crate::{Object, Revision, Snapshot};
 
 /// One committed write. At least one of `before` and `after` is there.
 #[derive(Debug)]
@@ -33,6 +33,19 @@ impl Change {
     ) -> Option<Arc<Self>> {
         (before.is_some() || after.is_some())
             .then(|| Arc::new(Self::new(revision, before, after, false)))
+    }
+
+    /// Takes `state` to its next revision, which `after` must already have.
+    pub(crate) fn make(
+        state: &mut Snapshot,
+        before: Option<Arc<Object>>,
+        after: Option<Arc<Object>>,
+    ) -> Arc<Self> {
+        let object = after.as_ref().or(before.as_ref()).expect("a change has an object");
+        state.replace(object.cluster(), object.key(), after.as_ref());
+        state.revision.0 += 1;
+        let ends_cluster = after.is_none() && state.cluster(object.cluster()).is_none();
+        Arc::new(Self::new(state.revision, before, after, ends_cluster))
     }
 
     /// The newest state there is.

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::queue::Submission;
-use crate::store::Shared;
-use crate::transaction::Context;
+use crate::shared::Shared;
 use crate::{Backend, Change, Rejection, Snapshot};
 
 /// How often an idle store lets go of old history.
@@ -43,8 +42,7 @@ impl Committer {
     fn commit(&mut self, batch: Vec<Submission>) {
         // Each transaction sees the ones before it; readers see none until all are durable.
         let mut state = Snapshot::clone(&self.shared.current.load());
-        let second = self.shared.clock.now().as_second();
-        let context = Context { guards: &self.shared.guards, second };
+        let context = self.shared.context();
         let mut changes = Vec::with_capacity(batch.len());
         let mut replies = Vec::with_capacity(batch.len());
         for Submission { transaction, reply } in batch {
@@ -52,7 +50,8 @@ impl Committer {
             changes.extend(outcome.iter().flatten().cloned());
             replies.push((reply, outcome));
         }
-        let superseded = self.persist(&changes, &state).then(|| self.publish(&changes, state));
+        let superseded =
+            self.persist(&changes, &state).then(|| self.shared.publish(&changes, state));
         // Rejections wait too: they may rest on writes of this batch.
         let failure = self.shared.failure();
         for (reply, outcome) in replies {
@@ -72,23 +71,10 @@ impl Committer {
         }
         self.backend.append(changes, state).map_err(|error| self.shared.fail(&error)).is_ok()
     }
-
-    /// History first, then the snapshot, then subscribers: each may rely on the one before.
-    fn publish(&self, changes: &[Arc<Change>], state: Snapshot) -> Arc<Snapshot> {
-        self.shared.history.lock().extend(changes, self.shared.clock.now());
-        let superseded = self.shared.current.swap(Arc::new(state));
-        self.shared.subscribers.lock().retain(|subscriber| {
-            subscriber.upgrade().inspect(|subscriber| subscriber.publish(changes)).is_some()
-        });
-        superseded
-    }
 }
 
 impl Drop for Committer {
-    /// Also after a panic, writers must be told rather than left waiting.
     fn drop(&mut self) {
-        *self.shared.failure.lock() = Some("it has stopped".into());
-        self.shared.queue.close();
-        while self.shared.queue.take(Duration::ZERO).is_some() {}
+        self.shared.wind_up();
     }
 }

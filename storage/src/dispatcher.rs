@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use insula_apis::{ClusterId, Resource};
 use parking_lot::Mutex;
 
-use crate::store::{Shared, Subscriber};
+use crate::shared::{Shared, Subscriber};
 use crate::{Change, Expired, Revision, Scope, Snapshot, Store};
 
 /// The receiving end of a route. It is called on the committer's thread with the dispatcher
@@ -18,6 +18,11 @@ pub trait Sink: Send + Sync {
 
     /// Nothing more will come: the cluster is gone, or the server is shutting down.
     fn end(&self) {}
+
+    /// Nothing more will come, and changes have been left out: a replica fell too far behind.
+    fn break_off(&self) {
+        self.end();
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -206,6 +211,16 @@ impl Subscriber for Dispatcher {
         let _superseded = std::mem::replace(&mut table.delivered, state);
         drop(table);
         end(ended);
+    }
+
+    fn skip_ahead(&self) {
+        let mut table = self.table.lock();
+        let broken = [false, true].map(|is_subtree| std::mem::take(table.routes(is_subtree)));
+        // Still locked, so that no sink takes the new position for one that it has reached.
+        let destinations = broken.iter().flat_map(HashMap::values).flat_map(Routes::values);
+        destinations.for_each(|destination| destination.sink.break_off());
+        table.delivered = self.log.current.load_full();
+        drop(table);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use insula_apis::ClusterId;
@@ -15,6 +15,9 @@ const BATCH_TRANSACTIONS: usize = 1024;
 const BATCH_BYTES: usize = 4 << 20;
 
 pub(crate) type Outcome = Result<Vec<Arc<Change>>, Rejection>;
+
+/// Waits for a replica to catch up. It is dropped if that fails.
+pub(crate) type Reader = oneshot::Sender<()>;
 
 pub(crate) struct Submission {
     pub transaction: Transaction,
@@ -32,29 +35,61 @@ struct Lines {
     waiting: HashMap<ClusterId, VecDeque<Submission>>,
     turns: VecDeque<ClusterId>,
     closed: bool,
+    readers: Vec<Reader>,
+    is_woken: bool,
 }
 
 impl Queue {
     /// A closed queue drops the submission, which its sender notices.
     pub fn push(&self, submission: Submission) {
-        let mut guard = self.lines.lock();
-        let lines = &mut *guard;
-        if lines.closed {
-            return;
-        }
-        let cluster = submission.transaction.cluster;
-        let line = lines.waiting.entry(cluster).or_insert_with(|| {
-            lines.turns.push_back(cluster);
-            VecDeque::new()
-        });
-        line.push_back(submission);
-        drop(guard);
-        self.arrival.notify_one();
+        self.unless_closed(|lines| lines.of(submission.transaction.cluster).push_back(submission));
+    }
+
+    /// Returns a batch that has to be judged again to the front of its lines.
+    pub fn put_back(&self, batch: Vec<Submission>) {
+        let mut lines = self.lines.lock();
+        batch.into_iter().rev().for_each(|it| lines.of(it.transaction.cluster).push_front(it));
+    }
+
+    pub fn await_head(&self) -> oneshot::Receiver<()> {
+        let (reader, answer) = oneshot::channel();
+        self.unless_closed(|lines| lines.readers.push(reader));
+        answer
+    }
+
+    pub fn wake(&self) {
+        self.unless_closed(|lines| lines.is_woken = true);
     }
 
     pub fn close(&self) {
-        self.lines.lock().closed = true;
-        self.arrival.notify_one();
+        self.unless_closed(|lines| (lines.closed, lines.readers) = (true, Vec::new()));
+    }
+
+    fn unless_closed(&self, change: impl FnOnce(&mut Lines)) {
+        let mut lines = self.lines.lock();
+        if !lines.closed {
+            change(&mut lines);
+            drop(lines);
+            self.arrival.notify_one();
+        }
+    }
+
+    /// Waits until a replica has something to do, and returns the readers; `None` once closed and
+    /// drained. Transactions give it nothing to do before its `turn`.
+    pub fn wait(&self, turn: Instant, latest: Instant) -> Option<Vec<Reader>> {
+        let mut lines = self.lines.lock();
+        while !std::mem::take(&mut lines.is_woken) && lines.readers.is_empty() {
+            let until = match lines.turns.is_empty() {
+                true if lines.closed => return None,
+                true => latest,
+                false => turn.min(latest),
+            };
+            if until <= Instant::now() {
+                break;
+            }
+            self.arrival.wait_until(&mut lines, until);
+        }
+        Some(std::mem::take(&mut lines.readers))
     }
 
     /// The next batch, empty if nothing came within `patience`; `None` once closed and drained.
@@ -79,6 +114,13 @@ impl Queue {
 }
 
 impl Lines {
+    fn of(&mut self, cluster: ClusterId) -> &mut VecDeque<Submission> {
+        self.waiting.entry(cluster).or_insert_with(|| {
+            self.turns.push_back(cluster);
+            VecDeque::new()
+        })
+    }
+
     fn pop(&mut self) -> Option<Submission> {
         let cluster = self.turns.pop_front()?;
         let line = self.waiting.get_mut(&cluster)?;

@@ -1,58 +1,24 @@
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use arc_swap::ArcSwap;
 use insula_apis::time::Clock;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
+use crate::backend::Etcd;
 use crate::committer::Committer;
-use crate::history::History;
-use crate::queue::{Queue, Submission};
+use crate::queue::Submission;
+use crate::replica::Replica;
+use crate::shared::Shared;
 use crate::{
-    Backend, Change, Expired, Guard, HistoryLimits, Rejection, Revision, Scope, Snapshot,
-    StorageError, Transaction, Write, guard,
+    Backend, Change, Expired, Guard, HistoryLimits, Rejection, Revision, Role, Scope, Snapshot,
+    StorageError, Transaction,
 };
 
 pub struct StoreOptions {
     pub clock: Arc<dyn Clock>,
     pub guards: Vec<Box<dyn Guard>>,
     pub history: HistoryLimits,
-}
-
-/// Receives every batch, in order, on the committer's thread.
-pub(crate) trait Subscriber: Send + Sync {
-    fn publish(&self, changes: &[Arc<Change>]);
-}
-
-/// What the committer and the store's users share.
-pub(crate) struct Shared {
-    pub clock: Arc<dyn Clock>,
-    pub guards: Vec<Box<dyn Guard>>,
-    pub queue: Queue,
-    pub current: ArcSwap<Snapshot>,
-    pub history: Mutex<History>,
-    pub subscribers: Mutex<Vec<Weak<dyn Subscriber>>>,
-    /// Why writes are refused, while they are.
-    pub failure: Mutex<Option<Arc<str>>>,
-}
-
-impl Shared {
-    pub fn failure(&self) -> Option<Arc<str>> {
-        self.failure.lock().clone()
-    }
-
-    pub fn fail(&self, error: &StorageError) {
-        if self.failure.lock().replace(error.to_string().into()).is_none() {
-            tracing::error!(%error, "the store takes no writes until it recovers");
-        }
-    }
-
-    pub fn resume(&self) {
-        if self.failure.lock().take().is_some() {
-            tracing::info!("the store takes writes again");
-        }
-    }
 }
 
 /// Dropping the store closes it.
@@ -67,27 +33,38 @@ impl Store {
         mut backend: Box<dyn Backend>,
         options: StoreOptions,
     ) -> Result<Self, StorageError> {
-        let StoreOptions { clock, guards, history } = options;
-        let loaded = backend.load()?;
-        let mut state = Snapshot::default();
-        state.revision = loaded.head.unwrap_or_else(|| Revision::at(clock.now()));
-        for object in loaded.objects.into_iter().map(Arc::new) {
-            guard::prepare(&guards, &object);
-            state.replace(object.cluster(), object.key(), Some(&object));
-        }
-        let shared = Arc::new(Shared {
-            clock,
-            guards,
-            queue: Queue::default(),
-            history: Mutex::new(History::new(state.revision, history)),
-            current: ArcSwap::from_pointee(state),
-            subscribers: Mutex::default(),
-            failure: Mutex::default(),
-        });
+        let shared = Shared::new(backend.load()?, options, None);
         let committer = Committer { shared: shared.clone(), backend };
+        Self::start(shared, || committer.run())
+    }
+
+    /// Like [`Store::open`], as one of the replicas of a store in etcd.
+    pub fn replicate(mut etcd: Etcd, options: StoreOptions) -> Result<Self, StorageError> {
+        let shared = Shared::new(etcd.load()?, options, Some(etcd.role()));
+        let listener = Arc::downgrade(&shared);
+        etcd.begin(move || listener.upgrade().iter().for_each(|shared| shared.queue.wake()))?;
+        let replica = Replica::new(shared.clone(), etcd);
+        Self::start(shared, || replica.run())
+    }
+
+    fn start(
+        shared: Arc<Shared>,
+        run: impl FnOnce() + Send + 'static,
+    ) -> Result<Self, StorageError> {
         let thread = std::thread::Builder::new().name("insula-commit".into());
-        let thread = thread.spawn(|| committer.run()).map_err(StorageError::Thread)?;
+        let thread = thread.spawn(run).map_err(StorageError::Thread)?;
         Ok(Self { shared, committer: Mutex::new(Some(thread)) })
+    }
+
+    /// Completes once the snapshot has all that any replica had acknowledged before the first
+    /// poll; with `false` if etcd cannot tell. A store that is not a replica always has.
+    pub async fn catch_up(&self) -> bool {
+        self.shared.role.is_none() || self.shared.queue.await_head().await.is_ok()
+    }
+
+    /// `None` if this is not a replica.
+    pub fn role(&self) -> Option<watch::Receiver<Role>> {
+        self.shared.role.as_ref().map(watch::Sender::subscribe)
     }
 
     /// Everything that has been acknowledged, and nothing that is not durable.
@@ -112,9 +89,7 @@ impl Store {
         &self,
         transaction: Transaction,
     ) -> impl Future<Output = Result<Vec<Arc<Change>>, Rejection>> + use<> {
-        for object in transaction.writes.iter().filter_map(Write::stored) {
-            guard::prepare(&self.shared.guards, object);
-        }
+        self.shared.prepare(&transaction);
         let (reply, outcome) = oneshot::channel();
         self.shared.queue.push(Submission { transaction, reply });
         async { outcome.await.unwrap_or(Err(Rejection::Unavailable("it has stopped".into()))) }

@@ -83,6 +83,9 @@ pub enum Rejection {
     Refused(ApiError),
     #[error("the store takes no writes: {0}")]
     Unavailable(Arc<str>),
+    /// etcd did not answer in time. Only a read can tell whether the write happened.
+    #[error("the write may or may not have been stored: {0}")]
+    Undecided(Arc<str>),
 }
 
 impl Check {
@@ -147,11 +150,17 @@ impl Write {
                 Some(Arc::new(object))
             }
         };
-        let object = after.as_ref().or(before.as_ref()).expect("only a create has no target");
-        state.replace(object.cluster(), object.key(), after.as_ref());
-        state.revision = revision;
-        let ends_cluster = after.is_none() && state.cluster(object.cluster()).is_none();
-        Ok(Arc::new(Change::new(revision, before, after, ends_cluster)))
+        Ok(Change::make(state, before, after))
+    }
+
+    fn duplicate(&self) -> Self {
+        let copy = |object: &Object| object.seen_at(object.revision());
+        match self {
+            Self::Create(object) => Self::Create(copy(object)),
+            Self::Update(object, at) => Self::Update(copy(object), *at),
+            Self::Amend(object) => Self::Amend(copy(object)),
+            Self::Delete(object) => Self::Delete(object.clone()),
+        }
     }
 }
 
@@ -180,6 +189,12 @@ pub(crate) struct Context<'a> {
 impl Transaction {
     pub fn new(cluster: ClusterId, writes: Vec<Write>) -> Self {
         Self { cluster, checks: Vec::new(), writes, dry_run: false, intent: Intent::Ordinary }
+    }
+
+    /// Guards have yet to prepare the copy's objects.
+    pub(crate) fn duplicate(&self) -> Self {
+        let writes = self.writes.iter().map(Write::duplicate).collect();
+        Self { checks: self.checks.clone(), writes, ..*self }
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -46,6 +46,18 @@ impl Credentials {
         })
     }
 
+    /// What has to be the same on all replicas, for them to accept each other's clients.
+    pub fn shared_in(folder: &Path) -> Result<Vec<u8>, StartError> {
+        let words = |name| {
+            let word = |byte: &u8| !byte.is_ascii_whitespace();
+            let read =
+                |text: &[u8]| Ok::<Vec<_>, &str>(text.iter().copied().filter(word).collect());
+            read_file(&folder.join(name), read)
+        };
+        let files = ["ca.crt", SIGNING_KEY, "admin.token", "shard-admin.token"].map(words);
+        Ok(files.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
     /// Without a folder, they last as long as the process.
     pub fn load_or_create(folder: Option<&Path>) -> Result<Self, StartError> {
         let token = || Ok(new_token() + "\n");

@@ -154,6 +154,7 @@ impl App {
             .as_ref()
             .map(|log| log.begin(&head, connection.peer, target.cluster, &intent));
 
+        self.api.catch_up().await?;
         let (state, action, is_watch) =
             (self.api.store.snapshot(), intent.action(), intent.verb == "watch");
         let identity = self.authenticate(connection, &head, &state).await?;

@@ -53,6 +53,10 @@ impl Sink for Sieve {
     fn end(&self) {
         self.inbox.end();
     }
+
+    fn break_off(&self) {
+        self.inbox.break_off();
+    }
 }
 
 impl Lens {

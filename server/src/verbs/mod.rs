@@ -113,6 +113,15 @@ impl Api {
         futures_util::future::try_join_all(creates).await.map(drop)
     }
 
+    /// Waits for every write that any replica has acknowledged.
+    pub async fn catch_up(&self) -> Result<(), ApiError> {
+        if self.store.catch_up().await {
+            return Ok(());
+        }
+        let error = ApiError::new(Reason::ServiceUnavailable, "this replica cannot read from etcd");
+        Err(error.with_details(|details| details.retry_after_seconds = Some(1)))
+    }
+
     /// Creates a cluster that belongs to no Workspace, unless it exists.
     pub async fn ensure_cluster(&self, id: ClusterId) -> Result<(), ApiError> {
         if self.store.snapshot().cluster(id).is_some() {

@@ -110,6 +110,10 @@ impl Inbox {
 }
 
 impl Sink for Inbox {
+    fn break_off(&self) {
+        self.cut_off();
+    }
+
     fn deliver(&self, changes: &[Arc<Change>]) {
         self.push(changes.iter().filter(|change| self.may_want(change)));
     }

@@ -146,6 +146,10 @@ fn settle(outcome: Result<Written, Rejection>) -> Result<Option<Written>, ApiErr
             | Rejection::Claimed(_),
         ) => Ok(None),
         Err(Rejection::Refused(error)) => Err(error),
+        Err(Rejection::Undecided(_)) => Err(ApiError::new(
+            Reason::Timeout,
+            "etcd did not answer in time: the write may or may not have been stored",
+        )),
         // The cause is in the log, and may name the server's files.
         Err(Rejection::Unavailable(_)) => Err(ApiError::new(
             Reason::ServiceUnavailable,

@@ -85,6 +85,11 @@ impl KeyRing {
         self.current_key().fingerprint
     }
 
+    /// Encrypts with this key from now on, if the ring has it.
+    pub fn make_current(&mut self, fingerprint: Fingerprint) {
+        self.0.sort_by_key(|key| key.fingerprint == fingerprint);
+    }
+
     pub fn contains(&self, fingerprint: Fingerprint) -> bool {
         self.0.iter().any(|key| key.fingerprint == fingerprint)
     }

@@ -1,6 +1,7 @@
 //! Where commits are made durable. Reads never come here.
 
 pub mod backup;
+pub(crate) mod etcd;
 mod files;
 mod journal;
 pub mod key_file;
@@ -12,6 +13,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::etcd::{Etcd, EtcdSettings};
 pub use self::files::{create_private_folder, write_private_file};
 pub use self::key_ring::{Fingerprint, KeyRing};
 pub use self::sled::{Sled, Vacancy, holds_store, lock};
@@ -68,6 +70,8 @@ pub enum StorageError {
     MissingKey { path: PathBuf, key: Fingerprint, problem: String },
     #[error("{path}: {error}")]
     Io { path: PathBuf, error: io::Error },
+    #[error("etcd at {place}: {problem}")]
+    Etcd { place: String, problem: String },
     #[error("cannot start the committer: {0}")]
     Thread(io::Error),
 }

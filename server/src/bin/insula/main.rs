@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod compact;
+mod etcd;
 mod explain;
 mod kubeconfig;
 mod restore;

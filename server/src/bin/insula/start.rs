@@ -20,7 +20,7 @@ pub struct Options {
     #[arg(long, value_name = "URL")]
     external_url: Option<String>,
     /// Keeps no objects on disk.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "etcd_servers")]
     in_memory: bool,
     /// The most memory that stored objects may hold, such as 8Gi. Each top-level workspace gets a
     /// third of it [default: half of the machine's or container's memory]
@@ -34,6 +34,8 @@ pub struct Options {
     webhook_service: Vec<insula::ServiceRoute>,
     #[command(flatten)]
     security: crate::security::Options,
+    #[command(flatten)]
+    etcd: crate::etcd::Options,
 }
 
 fn store_size(text: &str) -> Result<u64, &'static str> {
@@ -59,6 +61,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     builder = options.webhook_service.into_iter().fold(builder, insula::Builder::webhook_services);
     if let Some(url) = options.external_url {
         builder = builder.external_url(url);
+    }
+    if let Some(settings) = options.etcd.settings() {
+        builder = builder.etcd(settings);
     }
     if let Some(bytes) = options.max_store_bytes {
         builder = builder.max_store_bytes(bytes);

@@ -4,12 +4,25 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use insula::{Builder, Server, Statistics, testing};
+use insula::{Builder, EtcdSettings, Server, Statistics, testing};
 use tempfile::TempDir;
 
 use crate::{Workspace, eventually};
 
 type Settings = Box<dyn Fn(Builder) -> Builder + Send + Sync>;
+
+fn chosen_store() -> Option<String> {
+    std::env::var("INSULA_TEST_STORE").ok().filter(|store| store != "memory")
+}
+
+fn stored_in(folder: &Path, builder: Builder) -> Builder {
+    let Some(urls) = chosen_store().filter(|store| store != "sled") else {
+        return builder.data_dir(folder);
+    };
+    let mut etcd = EtcdSettings::new(urls.split(','));
+    etcd.prefix = folder.display().to_string();
+    builder.data_dir(folder).etcd(etcd)
+}
 
 /// Stops when dropped.
 pub struct TestServer {
@@ -21,7 +34,7 @@ pub struct TestServer {
 }
 
 impl TestServer {
-    /// Keeps everything in memory.
+    /// Keeps everything in memory, unless `INSULA_TEST_STORE` is `sled` or the URL of an etcd.
     pub async fn start() -> Result<Self> {
         Self::with(|builder| builder).await
     }
@@ -29,7 +42,7 @@ impl TestServer {
     pub async fn with(
         settings: impl Fn(Builder) -> Builder + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::open(Box::new(settings), None).await
+        Self::open(Box::new(settings), chosen_store().map(|_| TempDir::new()).transpose()?).await
     }
 
     /// Has a data directory, and so can [`restart`](Self::restart).
@@ -48,7 +61,7 @@ impl TestServer {
             // As in production, webhooks reach only what a story allows.
             let builder = builder.listen((Ipv4Addr::LOCALHOST, 0).into()).webhook_allow([]);
             settings(match &data_dir {
-                Some(folder) => builder.data_dir(folder.path()),
+                Some(folder) => stored_in(folder.path(), builder),
                 None => builder,
             })
         });

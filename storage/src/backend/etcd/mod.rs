@@ -1,0 +1,306 @@
+//! The shared backend: a [`journal`](super::journal) in etcd, which replicas append to in turn.
+//!
+//! Every append is fenced by a head key, so it is stored only if it was judged on the whole log.
+//! A watch tells replicas early what the others append, but only reads are relied on.
+
+mod append;
+mod client;
+mod log;
+mod members;
+mod part;
+mod settings;
+mod turns;
+mod wire;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use tokio::sync::watch;
+
+pub(crate) use self::append::Appended;
+use self::client::Connection;
+use self::log::{Log, PAGE, Page, Rumor};
+use self::members::{Card, Membership};
+use self::part::Part;
+pub use self::settings::EtcdSettings;
+use self::turns::Turns;
+use super::journal::{self, Cleaner, Replay};
+use super::record::{self, Record};
+use super::{Fingerprint, KeyRing, Loaded, key_file};
+use crate::{Key, Object, Revision, Role, StorageError};
+
+/// Dead records are tolerated up to this, plus half the size of the live ones. It is also the
+/// least by which a replica can fall behind without having to load everything again.
+const SLACK_BYTES: u64 = 16 << 20;
+const MOST_RUMORS: usize = 4096;
+
+pub struct Etcd {
+    log: Log,
+    members: Arc<Membership>,
+    /// Its current key is the one that the log names.
+    keys: KeyRing,
+    key_file: PathBuf,
+    newest_key: Fingerprint,
+    /// The last part that this replica knows, without its content.
+    tip: Part,
+    /// The beginning of an entry that has not ended.
+    unfinished: Vec<u8>,
+    /// What has been read up to the tip, and not yet been asked for.
+    news: Vec<News>,
+    rumors: Option<mpsc::Receiver<Rumor>>,
+    turns: Turns,
+    cleaner: Cleaner,
+    has_joined: bool,
+}
+
+pub(crate) enum News {
+    /// Another replica's changes, the last of which has this revision.
+    Batch(Revision, Vec<Write>),
+    /// What follows the tip is no longer in the log.
+    Gap,
+}
+
+/// What a key holds after a change.
+pub(crate) type Write = (insula_apis::ClusterId, Key, Option<Object>);
+
+impl Etcd {
+    fn connect(
+        settings: &EtcdSettings,
+        key_file: &Path,
+        credentials: &[u8],
+    ) -> Result<Self, StorageError> {
+        let log = Log(Connection::open(settings)?);
+        let tip = log.last()?.without_content();
+        let needed = if tip.revision == 0 { Vec::new() } else { tip.needed_keys() };
+        if needed.is_empty() {
+            key_file::create(key_file)?;
+        }
+        let keys = key_file::read(key_file, &needed).map_err(|error| match error {
+            StorageError::MissingKey { key, .. } => missing_key(&log, key, key_file),
+            other => other,
+        })?;
+        let (newest_key, credentials) = (keys.current(), digest(&SHA256, credentials));
+        let card =
+            Card { newest_key: newest_key.0.get(), credentials: credentials.as_ref().into() };
+        Ok(Self {
+            members: Membership::new(log.0.client.clone(), card),
+            log,
+            keys,
+            key_file: key_file.into(),
+            newest_key,
+            tip,
+            unfinished: Vec::new(),
+            news: Vec::new(),
+            rumors: None,
+            turns: Turns::new(part::random(), Instant::now()),
+            cleaner: Cleaner::new(SLACK_BYTES),
+            has_joined: false,
+        })
+    }
+
+    /// Becomes one of the replicas, all of which must have the same `credentials`. `key_file` is
+    /// made only for a new store. This blocks.
+    pub fn join(
+        settings: &EtcdSettings,
+        key_file: &Path,
+        credentials: &[u8],
+    ) -> Result<Self, StorageError> {
+        let mut etcd = Self::connect(settings, key_file, credentials)?;
+        // Before the load: a change of key then either waits for this replica or is seen by it.
+        let members = etcd.members.clone();
+        etcd.log.0.run(async move { members.join().await })?;
+        etcd.has_joined = true;
+        etcd.log.0.spawn(etcd.members.clone().stay());
+        Ok(etcd)
+    }
+
+    /// Fills a prefix that holds no store. The objects keep their revisions, and `head` must not be
+    /// below them. If it is interrupted, no server starts there until it is repeated. This blocks.
+    pub fn restore(
+        settings: &EtcdSettings,
+        key_file: &Path,
+        head: Revision,
+        objects: &[Object],
+    ) -> Result<(), StorageError> {
+        let occupied = || StorageError::Occupied { place: format!("etcd at {}", settings.place()) };
+        if Log(Connection::open(settings)?).last()?.revision != 0 {
+            return Err(occupied());
+        }
+        let mut etcd = Self::connect(settings, key_file, &[])?;
+        match (etcd.tip.revision == 0).then(|| etcd.fill(head, objects)) {
+            Some(Appended::Stored) => Ok(()),
+            Some(Appended::Refused(error) | Appended::Unknown(error)) => Err(error),
+            Some(Appended::Overtaken) | None => Err(occupied()),
+        }
+    }
+
+    pub(crate) fn role(&self) -> watch::Sender<Role> {
+        self.members.role.clone()
+    }
+
+    /// Stands for leader, and from now on calls `wake` when there is something to [`Self::listen`] to.
+    pub(crate) fn begin(
+        &mut self,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Result<(), StorageError> {
+        let ((sender, rumors), me) = (mpsc::sync_channel(MOST_RUMORS), self.turns.me);
+        let (client, keys) = (self.log.0.client.clone(), self.log.folder());
+        let heard = move |pairs: Vec<wire::KeyValue>| {
+            let others = pairs.into_iter().filter_map(Rumor::read).filter(|rumor| match rumor {
+                Rumor::Part(part) => part.writer != me,
+                Rumor::Claim(claim) => claim.writer != me,
+            });
+            // What does not fit is read later.
+            if others.map(|rumor| sender.try_send(rumor)).filter(Result::is_ok).count() > 0 {
+                wake();
+            }
+        };
+        self.rumors = Some(rumors);
+        self.log.0.spawn(async move { client.watch(keys, heard).await });
+        self.log.0.spawn(self.members.clone().compact());
+        let members = self.members.clone();
+        self.log.0.run(async move { members.stand().await })
+    }
+
+    /// Reads everything, and goes on from there.
+    pub(crate) fn load(&mut self) -> Result<Loaded, StorageError> {
+        let parts = self.log.all()?;
+        let Some(last) = parts.last() else {
+            return match self.rumors {
+                None => Ok(Loaded::default()),
+                Some(_) => Err(self.log.problem("the store has been deleted; restore a backup")),
+            };
+        };
+        if last.revision == 0 {
+            return Err(self.log.problem("a restore is under way, or has to be run again"));
+        }
+        self.adopt_keys(last)?;
+        let (mut replay, mut unfinished) = (Replay::default(), Vec::new());
+        for parts in parts.chunk_by(|_, next| !next.begins_entry).rev() {
+            let contents = parts.iter().map(|part| self.log.content(part));
+            let (entry, end) =
+                (contents.collect::<Result<Vec<_>, _>>()?.concat(), &parts[parts.len() - 1]);
+            if end.ends_entry {
+                let records =
+                    record::take_all(&entry).ok_or_else(|| self.log.unreadable(end.end - 1))?;
+                replay.take(records, &self.keys).map_err(|problem| self.log.damaged(problem))?;
+            } else if end.end == last.end {
+                unfinished = entry;
+            }
+        }
+        (self.tip, self.unfinished, self.news) = (last.without_content(), unfinished, Vec::new());
+        Ok(Loaded { head: Some(Revision(last.revision)), objects: replay.objects })
+    }
+
+    /// When this replica may append.
+    pub(crate) fn turn(&self) -> Instant {
+        self.turns.mine_at()
+    }
+
+    /// The state has to include all of it before anything is appended.
+    pub(crate) fn news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Takes in what the watch has reported. Returns whether it has missed something.
+    pub(crate) fn listen(&mut self) -> bool {
+        let mut has_missed = false;
+        while let Some(rumor) = self.rumors.as_ref().and_then(|rumors| rumors.try_recv().ok()) {
+            match rumor {
+                Rumor::Claim(claim) => self.turns.saw_claim(&claim, Instant::now()),
+                Rumor::Part(part) if part.follows(&self.tip) => {
+                    has_missed |= self.take_part(&part).is_err();
+                }
+                Rumor::Part(part) => has_missed |= part.end > self.tip.end,
+            }
+        }
+        has_missed
+    }
+
+    /// Takes in everything that was appended before this call.
+    pub(crate) fn catch_up(&mut self) -> Result<(), StorageError> {
+        self.take_pages(self.log.read(self.tip.end..self.tip.end + PAGE)?)
+    }
+
+    /// Takes in a page that starts after the tip, and further ones up to its head.
+    fn take_pages(&mut self, mut page: Page) -> Result<(), StorageError> {
+        let goal = page.head.end;
+        while page.head != self.tip.head() {
+            if !page.parts.first().is_some_and(|first| first.follows(&self.tip)) {
+                self.news.push(News::Gap);
+                break;
+            }
+            page.parts.iter().try_for_each(|part| self.take_part(part))?;
+            if self.tip.end >= goal {
+                break;
+            }
+            page = self.log.read(self.tip.end..self.tip.end + PAGE)?;
+        }
+        Ok(())
+    }
+
+    /// Takes in the part after the tip. If that fails, the tip stays.
+    fn take_part(&mut self, part: &Part) -> Result<(), StorageError> {
+        self.adopt_keys(part)?;
+        let (content, earlier) = (self.log.content(part)?, &self.unfinished);
+        if part.ends_changes {
+            let entry = if part.begins_entry { content } else { [earlier, &*content].concat() };
+            let records =
+                record::take_all(&entry).ok_or_else(|| self.log.unreadable(part.end - 1))?;
+            let writes = records.into_iter().map(|it| self.open(it)).collect::<Result<_, _>>()?;
+            self.news.push(News::Batch(Revision(part.revision), writes));
+        } else if part.revision != self.tip.revision {
+            // A restore has filled the store.
+            self.news.push(News::Gap);
+        } else if part.begins_entry {
+            self.unfinished = content;
+        } else {
+            self.unfinished.extend(content);
+        }
+        self.advance(part);
+        Ok(())
+    }
+
+    fn advance(&mut self, part: &Part) {
+        if part.ends_entry {
+            self.unfinished = Vec::new();
+        }
+        self.turns.saw_append(part.writer, part.end - 1, part.keeps_turn, Instant::now());
+        self.tip = part.without_content();
+    }
+
+    fn open(&self, Record { cluster, key, content }: Record) -> Result<Write, StorageError> {
+        let altered = || self.log.damaged(journal::altered(cluster, &key));
+        let object =
+            content.map(|it| it.object(cluster, key.clone(), &self.keys).ok_or_else(altered));
+        Ok((cluster, key.clone(), object.transpose()?))
+    }
+
+    fn adopt_keys(&mut self, part: &Part) -> Result<(), StorageError> {
+        let mut needed = part.needed_keys();
+        if let Some(key) = needed.iter().find(|key| !self.keys.contains(**key)) {
+            return Err(missing_key(&self.log, *key, &self.key_file));
+        }
+        needed.pop().into_iter().for_each(|key| self.keys.make_current(key));
+        Ok(())
+    }
+}
+
+fn missing_key(log: &Log, key: Fingerprint, path: &Path) -> StorageError {
+    log.problem(format!(
+        "its Secrets need the encryption key with fingerprint {key}, which is not in {}; \
+         start this replica with a copy of another one's keys/",
+        path.display()
+    ))
+}
+
+impl Drop for Etcd {
+    fn drop(&mut self) {
+        if self.has_joined {
+            let members = self.members.clone();
+            self.log.0.run(async move { members.leave().await });
+        }
+    }
+}

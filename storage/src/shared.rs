@@ -1,0 +1,128 @@
+//! What the committer and the store's users share.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use insula_apis::time::Clock;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::backend::Loaded;
+use crate::history::History;
+use crate::queue::Queue;
+use crate::transaction::Context;
+use crate::{
+    Change, Guard, HistoryLimits, Revision, Role, Snapshot, StorageError, StoreOptions,
+    Transaction, Write, guard,
+};
+
+/// Receives every batch, in order, on the committer's thread.
+pub(crate) trait Subscriber: Send + Sync {
+    fn publish(&self, changes: &[Arc<Change>]);
+
+    /// The state has jumped past changes that will never be published.
+    fn skip_ahead(&self);
+}
+
+pub(crate) struct Shared {
+    pub clock: Arc<dyn Clock>,
+    pub guards: Vec<Box<dyn Guard>>,
+    pub queue: Queue,
+    pub current: ArcSwap<Snapshot>,
+    pub history: Mutex<History>,
+    pub subscribers: Mutex<Vec<Weak<dyn Subscriber>>>,
+    /// Why writes are refused, while they are.
+    pub failure: Mutex<Option<Arc<str>>>,
+    /// Only a replica has one.
+    pub role: Option<watch::Sender<Role>>,
+    history_limits: HistoryLimits,
+}
+
+fn index(loaded: Loaded, guards: &[Box<dyn Guard>], clock: &dyn Clock) -> Snapshot {
+    let mut state = Snapshot::default();
+    state.revision = loaded.head.unwrap_or_else(|| Revision::at(clock.now()));
+    for object in loaded.objects.into_iter().map(Arc::new) {
+        guard::prepare(guards, &object);
+        state.replace(object.cluster(), object.key(), Some(&object));
+    }
+    state
+}
+
+impl Shared {
+    pub fn new(
+        loaded: Loaded,
+        options: StoreOptions,
+        role: Option<watch::Sender<Role>>,
+    ) -> Arc<Self> {
+        let StoreOptions { clock, guards, history } = options;
+        let state = index(loaded, &guards, &*clock);
+        Arc::new(Self {
+            clock,
+            guards,
+            queue: Queue::default(),
+            history: Mutex::new(History::new(state.revision, history)),
+            current: ArcSwap::from_pointee(state),
+            subscribers: Mutex::default(),
+            failure: Mutex::default(),
+            role,
+            history_limits: history,
+        })
+    }
+
+    /// Does the guards' parsing, which the commit leaves to others.
+    pub fn prepare(&self, transaction: &Transaction) {
+        for object in transaction.writes.iter().filter_map(Write::stored) {
+            guard::prepare(&self.guards, object);
+        }
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        Context { guards: &self.guards, second: self.clock.now().as_second() }
+    }
+
+    /// History first, then the snapshot, then subscribers: each may rely on the one before.
+    pub fn publish(&self, changes: &[Arc<Change>], state: Snapshot) -> Arc<Snapshot> {
+        self.history.lock().extend(changes, self.clock.now());
+        let superseded = self.current.swap(Arc::new(state));
+        self.notify(|subscriber| subscriber.publish(changes));
+        superseded
+    }
+
+    /// Goes on from another state, without the changes that led to it.
+    pub fn replace(&self, loaded: Loaded) {
+        let state = index(loaded, &self.guards, &*self.clock);
+
+        *self.history.lock() = History::new(state.revision, self.history_limits);
+        self.current.store(Arc::new(state));
+        self.notify(|subscriber| subscriber.skip_ahead());
+        self.role.iter().for_each(|role| role.send_modify(|role| role.reloads += 1));
+    }
+
+    fn notify(&self, tell: impl Fn(&Arc<dyn Subscriber>)) {
+        self.subscribers.lock().retain(|subscriber| subscriber.upgrade().inspect(&tell).is_some());
+    }
+
+    /// Also after a panic of the committer, writers must be told rather than left waiting.
+    pub fn wind_up(&self) {
+        *self.failure.lock() = Some("it has stopped".into());
+        self.queue.close();
+        while self.queue.take(Duration::ZERO).is_some() {}
+    }
+
+    pub fn failure(&self) -> Option<Arc<str>> {
+        self.failure.lock().clone()
+    }
+
+    pub fn fail(&self, error: &StorageError) {
+        if self.failure.lock().replace(error.to_string().into()).is_none() {
+            tracing::error!(%error, "the store takes no writes until it recovers");
+        }
+    }
+
+    pub fn resume(&self) {
+        if self.failure.lock().take().is_some() {
+            tracing::info!("the store takes writes again");
+        }
+    }
+}

@@ -125,24 +125,29 @@ impl ApiError {
     }
 
     pub fn not_found(resource: &Resource, name: &str) -> Self {
-        Self::new(Reason::NotFound, format_args!("{resource} {name:?} not found"))
+        Self::new(Reason::NotFound, format_args!("{} {name:?} not found", resource.qualified()))
             .about(resource, name)
     }
 
     pub fn already_exists(resource: &Resource, name: &str) -> Self {
-        Self::new(Reason::AlreadyExists, format_args!("{resource} {name:?} already exists"))
-            .about(resource, name)
+        Self::new(
+            Reason::AlreadyExists,
+            format_args!("{} {name:?} already exists", resource.qualified()),
+        )
+        .about(resource, name)
     }
 
     pub fn conflict(resource: &Resource, name: &str, why: impl Display) -> Self {
-        let message = format_args!("Operation cannot be fulfilled on {resource} {name:?}: {why}");
+        let plain = resource.qualified();
+        let message = format_args!("Operation cannot be fulfilled on {plain} {name:?}: {why}");
         Self::new(Reason::Conflict, message).about(resource, name)
     }
 
     pub fn forbidden(resource: &Resource, name: &str, why: impl Display) -> Self {
+        let plain = resource.qualified();
         let message = match name {
-            "" => format!("{resource} is forbidden: {why}"),
-            _ => format!("{resource} {name:?} is forbidden: {why}"),
+            "" => format!("{plain} is forbidden: {why}"),
+            _ => format!("{plain} {name:?} is forbidden: {why}"),
         };
         Self::new(Reason::Forbidden, message).about(resource, name)
     }

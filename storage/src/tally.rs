@@ -142,6 +142,14 @@ impl<'a> Usage<'a> {
         self.tallies().filter_map(|tally| tally.counts.0.get(&key)).sum::<i128>() as u64
     }
 
+    /// The objects of a plain resource, under whatever identity they are stored.
+    pub fn count_with_identities(self, resource: &Resource) -> u64 {
+        let prefix = resource.with_identity("");
+        let bound =
+            self.tallies().flat_map(|it| it.counts.starting(self.namespace, prefix.as_str()));
+        self.count(resource) + bound.map(|(_, count)| count as u64).sum::<u64>()
+    }
+
     /// The sums of the meters whose names start with `prefix`. A meter's sum may come in parts.
     pub fn charges(self, prefix: &'a str) -> impl Iterator<Item = (&'a SmolStr, i128)> {
         self.tallies().flat_map(move |tally| tally.charges.starting(self.namespace, prefix))

@@ -9,6 +9,7 @@ mod definition;
 mod jsonpath;
 mod keyword;
 pub mod naming;
+pub mod place;
 #[cfg(test)]
 mod testing;
 mod tree;

@@ -40,11 +40,13 @@ fn names_in(field: &Value) -> impl Iterator<Item = &str> {
 
 /// What the accepted names of a definition keep from others, each once.
 pub fn claims(crd: &Value) -> Vec<String> {
-    let (group, accepted) = (crd.at("spec.group").text(), crd.at("status.acceptedNames"));
+    claims_of(crd.at("spec.group").text(), crd.at("status.acceptedNames"))
+}
+
+/// What these `names` keep from others in a group: sorted, and each once.
+pub fn claims_of(group: &str, names: &Value) -> Vec<String> {
     let mut claims: Vec<_> = (CLAIMED.iter())
-        .flat_map(|(field, claim, _)| {
-            names_in(&accepted[field]).map(move |name| claim(group, name))
-        })
+        .flat_map(|(field, claim, _)| names_in(&names[field]).map(move |name| claim(group, name)))
         .collect();
     claims.sort();
     claims.dedup();

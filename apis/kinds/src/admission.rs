@@ -21,7 +21,7 @@ pub fn admit(
     cluster: &impl Lookup,
 ) -> Result<(), ApiError> {
     let mut refusal = None;
-    match (kind.resource.as_str(), old) {
+    match (kind.stored_as.as_str(), old) {
         ("pods", _) => return pod::admit(object, old, cluster),
         ("nodes", None) => taint_as_not_ready(object),
         ("ingresses.networking.k8s.io", None) => default_ingress_class(object, cluster),

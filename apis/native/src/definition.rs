@@ -7,10 +7,11 @@ use crate::GROUP;
 use crate::rules::Layered;
 use crate::schema::{self, count, fields};
 
-/// A kind in version `v1alpha1`: namespaced and in `insula.dev`, unless it says otherwise.
+/// A kind that is namespaced and in `insula.dev/v1alpha1`, unless it says otherwise.
 #[must_use]
 pub struct Definition {
     group: &'static str,
+    version: &'static str,
     names: Value,
     is_namespaced: bool,
     schema: Value,
@@ -27,6 +28,7 @@ impl Definition {
     pub fn new(kind: &str, plural: &str, description: &str) -> Self {
         Self {
             group: GROUP,
+            version: "v1alpha1",
             names: json!({"kind": kind, "plural": plural, "categories": ["insula"]}),
             is_namespaced: true,
             schema: fields(description, json!({})),
@@ -39,6 +41,10 @@ impl Definition {
     pub fn of_kcp(mut self, group: &'static str) -> Self {
         self.names["categories"] = json!(["kcp"]);
         Self { group, ..self.cluster_scoped() }
+    }
+
+    pub fn version(self, version: &'static str) -> Self {
+        Self { version, ..self }
     }
 
     pub fn cluster_scoped(self) -> Self {
@@ -80,6 +86,12 @@ impl Definition {
         self.column("Age", "date", ".metadata.creationTimestamp").compile(true, rules)
     }
 
+    /// A stored kind that has only a `spec`.
+    pub fn without_status(self, rules: impl Rules + 'static) -> Kind {
+        let definition = Self { status: Value::Null, ..self };
+        definition.column("Age", "date", ".metadata.creationTimestamp").compile(false, rules)
+    }
+
     /// A question: it is only ever created, and comes back with the answer in `status`.
     pub fn review(mut self) -> Kind {
         self.names.remove_at("categories");
@@ -87,18 +99,20 @@ impl Definition {
         Kind { conduct: Conduct { create_only: true, ..kind.conduct }, ..kind }
     }
 
-    fn compile(mut self, is_stored: bool, own: impl Rules + 'static) -> Kind {
-        let mut status = fields("What the server reports.", self.status);
-        status["default"] = json!({});
-        self.schema.set("properties.status", status);
+    fn compile(mut self, has_subresource: bool, own: impl Rules + 'static) -> Kind {
+        if !self.status.is_null() {
+            let mut status = fields("What the server reports.", self.status);
+            status["default"] = json!({});
+            self.schema.set("properties.status", status);
+        }
         let mut version = json!({
-            "name": "v1alpha1",
+            "name": self.version,
             "served": true,
             "storage": true,
             "additionalPrinterColumns": self.columns,
             "schema": {"openAPIV3Schema": self.schema},
         });
-        version.set("subresources.status", is_stored.then(|| json!({})));
+        version.set("subresources.status", has_subresource.then(|| json!({})));
         let scope = if self.is_namespaced { "Namespaced" } else { "Cluster" };
         let spec = json!({"group": self.group, "scope": scope, "names": self.names, "versions": [version]});
         let base = insula_crd::compile(&spec).expect("it has a storage version").remove(0);

@@ -68,8 +68,10 @@ pub fn compile(spec: &Value) -> Result<Vec<Kind>, FieldErrors> {
     let Some(storage) = storage.filter(|_| errors.is_empty()) else { return Err(errors) };
 
     let (declared, named) = (declared.value.items(), &spec["names"]);
-    let api_version =
-        |version: &Value| format_smolstr!("{}/{}", spec["group"].text(), version["name"].text());
+    let api_version = |version: &Value| match spec["group"].text() {
+        "" => version["name"].text().into(),
+        group => format_smolstr!("{group}/{}", version["name"].text()),
+    };
     let versions = Arc::new(Versions {
         schemas: declared.iter().map(api_version).zip(schemas.iter().cloned()).collect(),
         storage: schemas[storage].clone(),

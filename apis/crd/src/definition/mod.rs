@@ -103,7 +103,7 @@ impl Rules for DefinitionRules {
         }
         // Compiling rules and patterns is too slow to repeat for a change of labels or finalizers.
         if write.old.is_none_or(|old| old["spec"] != crd.value["spec"]) {
-            spec::validate(crd.field("spec"), write.old, errors);
+            spec::validate(crd, write.old, errors);
         }
         versions::validate_stored(crd, errors);
         approval::validate(crd, write.old, errors);

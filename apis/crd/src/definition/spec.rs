@@ -8,9 +8,16 @@ use serde_json::Value;
 use super::{conversion, versions};
 use crate::keyword;
 use crate::naming::is_established;
+use crate::place::SHORT_GROUPS;
+
+/// Whether a definition leaves its group empty on purpose.
+fn is_core(crd: Cursor) -> bool {
+    crd.at("spec.group").text().is_empty() && crd.at("metadata.name").text().ends_with(".core")
+}
 
 pub fn validate_object_name(crd: Cursor, errors: &mut FieldErrors) {
-    let wanted = format!("{}.{}", crd.at("spec.names.plural").text(), crd.at("spec.group").text());
+    let group = if is_core(crd) { "core" } else { crd.at("spec.group").text() };
+    let wanted = format!("{}.{group}", crd.at("spec.names.plural").text());
     for name in [crd.at("metadata.generateName"), crd.at("metadata.name")] {
         if !name.text().is_empty() && name.text() != wanted {
             errors.invalid(name, r#"must be spec.names.plural+"."+spec.group"#);
@@ -18,12 +25,18 @@ pub fn validate_object_name(crd: Cursor, errors: &mut FieldErrors) {
     }
 }
 
-pub fn validate(spec: Cursor, old_crd: Option<&Value>, errors: &mut FieldErrors) {
-    let group = spec.field("group");
+fn validate_group(group: Cursor, errors: &mut FieldErrors) {
     if group.text().is_empty() {
         errors.required(group, "");
     } else if !refuse(group, name::subdomain(group.text()), errors) && !group.text().contains('.') {
         errors.invalid(group, "should be a domain with at least one dot");
+    }
+}
+
+pub fn validate(crd: Cursor, old_crd: Option<&Value>, errors: &mut FieldErrors) {
+    let spec = crd.field("spec");
+    if !is_core(crd) && !SHORT_GROUPS.contains(&spec.field("group").text()) {
+        validate_group(spec.field("group"), errors);
     }
     require_one_of(spec.field("scope"), &["Cluster", "Namespaced"], errors);
 

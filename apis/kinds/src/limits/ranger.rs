@@ -72,10 +72,10 @@ pub fn check_bounds(
     write: &Write,
     cluster: &impl Lookup,
 ) -> Result<(), ApiError> {
-    let is_pod = kind.resource == Resource::PODS;
+    let is_pod = kind.stored_as == Resource::PODS;
     let is_checked = match write.subresource {
         "" if is_pod => write.old.is_none(),
-        "" => kind.resource == CLAIMS,
+        "" => kind.stored_as == CLAIMS,
         subresource => is_pod && subresource == "resize",
     };
     if !is_checked || !object.at("metadata.deletionTimestamp").is_null() {

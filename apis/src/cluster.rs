@@ -24,6 +24,8 @@ impl ClusterId {
     const LENGTH: usize = 16;
     pub const ROOT: Self = Self::padded("root");
     pub const SYSTEM_ADMIN: Self = Self::padded("system:admin");
+    /// Keeps the schemas that are bound. It is no workspace, and has no LogicalCluster.
+    pub const SYSTEM_SCHEMAS: Self = Self::padded("system:schemas");
 
     const fn padded(id: &str) -> Self {
         let mut bytes = [0; Self::LENGTH];

@@ -49,7 +49,10 @@ pub struct ResourcePath<'a> {
 impl<'a> Target<'a> {
     pub fn parse(path: &'a str) -> Self {
         match split_service(path) {
-            Some((service, rest)) => Self { service: Some(service), ..Self::parse_own(rest) },
+            Some((service, rest)) => {
+                let own = Self::parse_own(rest);
+                Self { service: Some(service), route: own.route.in_view(), ..own }
+            }
             None => Self::parse_own(path),
         }
     }
@@ -82,6 +85,25 @@ fn split_service(path: &str) -> Option<(&str, &str)> {
 }
 
 impl<'a> Route<'a> {
+    /// A view has resources and their discovery. Any other route would not ask it what to show.
+    fn in_view(self) -> Self {
+        use Route::*;
+        match self {
+            Health { .. }
+            | Version
+            | Index
+            | CoreVersions
+            | Groups
+            | Group(_)
+            | Resources { .. }
+            | OpenApiV2
+            | OpenApiV3Index
+            | OpenApiV3 { .. }
+            | Resource(_) => self,
+            _ => Unknown,
+        }
+    }
+
     fn parse(segments: &[&'a str]) -> Self {
         match *segments {
             [] => Self::Index,

@@ -13,6 +13,8 @@ use crate::{Object, Place, Refusal, Request, Watch, eventually, workspace};
 #[derive(Clone)]
 pub struct Workspace {
     client: Arc<RwLock<kube::Client>>,
+    /// The path of a view, or empty.
+    service: String,
     path: String,
     token: Option<String>,
     headers: Vec<(String, String)>,
@@ -30,7 +32,7 @@ impl Workspace {
         config.cluster_url = format!("https://{address}").parse()?;
         (config.auth_info.token, config.proxy_url, config.default_retry) = (None, None, false);
         let client = Arc::new(RwLock::new(config.try_into()?));
-        Ok(Self { client, path: "root".into(), token, headers: Vec::new() })
+        Ok(Self { client, service: String::new(), path: "root".into(), token, headers: Vec::new() })
     }
 
     /// Points this client, and all that were made from it, at the server that `other` talks to.
@@ -50,6 +52,11 @@ impl Workspace {
     /// own URL, outside any workspace.
     pub fn at(&self, path: &str) -> Self {
         Self { path: path.into(), ..self.clone() }
+    }
+
+    /// The same user in all workspaces of the view at `/services/<address>`.
+    pub fn through(&self, address: &str) -> Self {
+        Self { service: format!("/services/{address}"), ..self.at("*") }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
@@ -75,8 +82,8 @@ impl Workspace {
 
     pub fn request(&self, method: &str, place: impl Place) -> Request {
         let uri = match self.path.as_str() {
-            "" => format!("/{}", place.path()),
-            path => format!("/clusters/{path}/{}", place.path()),
+            "" => format!("{}/{}", self.service, place.path()),
+            path => format!("{}/clusters/{path}/{}", self.service, place.path()),
         };
         let mut head = http::Request::builder().method(method).uri(uri);
         if let Some(token) = &self.token {

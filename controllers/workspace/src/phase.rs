@@ -4,6 +4,7 @@
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
+use insula_storage::Object;
 use serde_json::Value;
 
 pub const PHASE_LABEL: &str = "tenancy.kcp.io/phase";
@@ -14,6 +15,11 @@ const INITIALIZED: &str = "WorkspaceInitialized";
 
 pub fn is_marked_inactive(cluster: &Value) -> bool {
     INACTIVE_ANNOTATIONS.iter().any(|key| cluster.at("metadata.annotations")[key] == "true")
+}
+
+/// Whether requests to the workspace of this LogicalCluster are refused. A deletion ends that.
+pub fn is_inactive(cluster: &Object) -> bool {
+    cluster.meta().label(PHASE_LABEL) == Some("Inactive")
 }
 
 fn phase_of(object: &Value) -> &'static str {

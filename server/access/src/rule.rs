@@ -25,6 +25,12 @@ fn has(list: &[SmolStr], wanted: &str) -> bool {
 }
 
 impl Rule {
+    /// The rules of `cluster-admin`.
+    pub fn everything() -> Vec<Self> {
+        let role = crate::roles::Roles::default().cluster_role(crate::defaults::CLUSTER_ADMIN);
+        role.map(|role| role.rules.clone()).unwrap_or_default()
+    }
+
     pub fn allows(&self, action: &Action) -> bool {
         if !has(&self.verbs, action.verb) {
             return false;

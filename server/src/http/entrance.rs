@@ -9,9 +9,10 @@ use insula_access::{Action, Rights, impersonate};
 use insula_apis::cluster::ClusterRef;
 use insula_apis::time::Timestamp;
 use insula_apis::user::PRIVILEGED_GROUP;
-use insula_apis::{ApiError, ClusterId, Reason, User};
+use insula_apis::{ApiError, ClusterId, Reason, Resource, User};
 use insula_identity::{AUDIENCE, Identity};
-use insula_storage::Snapshot;
+use insula_storage::{Key, Snapshot};
+use insula_workspace_controller::phase::is_inactive;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::path::{Route, Target};
@@ -83,6 +84,24 @@ fn enter<'a>(
         )),
         false => Err(denied(user, action)),
     }
+}
+
+/// An inactive workspace serves only what it takes to make it active again.
+fn require_active(
+    state: &Snapshot,
+    cluster: Option<ClusterId>,
+    action: &Action,
+) -> Result<(), ApiError> {
+    let cluster = cluster.and_then(|id| state.get(id, &Key::LOGICAL_CLUSTER));
+    let Some(cluster) = cluster.filter(|it| is_inactive(it)) else { return Ok(()) };
+    let resource = Resource::LOGICAL_CLUSTERS;
+    if Resource::new(action.group, action.plural) == resource
+        || action.path.is_some_and(|path| path.starts_with("/openapi"))
+    {
+        return Ok(());
+    }
+    let why = "logical cluster is marked inactive";
+    Err(ApiError::forbidden(&resource, cluster.cluster().as_str(), why))
 }
 
 /// A view takes no paths: looking one up would tell of workspaces that are no part of it.
@@ -169,10 +188,12 @@ impl Pass {
     ) -> Result<Option<Box<Passage<'a>>>, ApiError> {
         let (user, cluster) = (self.user(), self.cluster);
         let Some(view) = self.view.as_deref() else {
+            require_active(state, cluster, action)?;
             granted(&Rights::of(user, state, self.authority).require(action)?);
             return Ok(None);
         };
         let permit = view.permit(&Visit { catalog, state, user, cluster, action: *action })?;
+        require_active(state, cluster, action)?;
         granted(&permit.reason);
         Ok(Some(Box::new(Passage { view, caller: user, cluster, action: *action, permit })))
     }

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::Context;
 
 use futures_util::task::AtomicWaker;
 use insula_access::POLICY_RESOURCES;
 use insula_apis::{ClusterId, Resource};
-use insula_storage::{Change, Key, Route, Scope, Sink};
+use insula_storage::{Change, Key, Object, Route, Scope, Sink};
+use insula_workspace_controller::phase::is_inactive;
 
 use super::entrance::Pass;
 use super::intent::Intent;
@@ -27,11 +28,22 @@ pub struct Lease {
     own_routes: Vec<Route>,
     /// For the bindings in `system:admin`, which may be made after the watch began.
     shared_routes: Vec<Route>,
+    /// No change of roles or bindings can take the right from this user.
+    is_irrevocable: bool,
 }
 
+#[derive(Default)]
 struct Alarm {
     has_rung: AtomicBool,
+    is_final: AtomicBool,
     watch: AtomicWaker,
+}
+
+impl Alarm {
+    fn ring(&self) {
+        self.has_rung.store(true, Release);
+        self.watch.wake();
+    }
 }
 
 /// Rings for changes to one object, or to any in its route.
@@ -48,8 +60,20 @@ impl Sink for Trigger {
     }
 
     fn end(&self) {
-        self.alarm.has_rung.store(true, Release);
-        self.alarm.watch.wake();
+        self.alarm.ring();
+    }
+}
+
+/// As in kcp, a watch of `/clusters/*` ends when any workspace becomes inactive.
+struct Deactivations(Arc<Alarm>);
+
+impl Sink for Deactivations {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        let is_so = |cluster: &Option<Arc<Object>>| cluster.as_deref().is_some_and(is_inactive);
+        if changes.iter().any(|it| is_so(&it.after) && !is_so(&it.before)) {
+            self.0.is_final.store(true, Release);
+            self.0.ring();
+        }
     }
 }
 
@@ -60,20 +84,17 @@ pub fn supports(passage: Option<&Passage>) -> Vec<(ClusterId, Key)> {
 }
 
 impl Lease {
-    /// `None` for a user whom nothing can take the right from.
     pub fn new(
         api: &Arc<Api>,
         pass: &Pass,
         intent: &Intent,
         supports: Vec<(ClusterId, Key)>,
-    ) -> Option<Self> {
+    ) -> Self {
         let identity = &pass.identity;
         let is_direct = pass.impersonated().is_none() && pass.view.is_none();
-        if identity.is_permanent() && identity.user.is_operator() && is_direct {
-            return None;
-        }
+        let is_irrevocable = identity.is_permanent() && identity.user.is_operator() && is_direct;
         // It starts rung, for what has changed since the request was authorized.
-        let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), watch: AtomicWaker::new() });
+        let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), ..Alarm::default() });
         let clock = api.clock.clone();
         let expiry =
             identity.expires.map(|end| Box::pin(async move { clock.reach(end).await }) as _);
@@ -87,7 +108,12 @@ impl Lease {
             expiry,
             own_routes: Vec::new(),
             shared_routes: Vec::new(),
+            is_irrevocable,
         };
+        lease.own_routes.extend(lease.inactivity_route());
+        if is_irrevocable {
+            return lease;
+        }
         let anchors = identity.anchors.iter().filter_map(|anchor| {
             lease.route(identity.user.home()?, &anchor.key.resource, Some(anchor.key.clone()))
         });
@@ -96,8 +122,23 @@ impl Lease {
         let clusters = lease.supports.iter().map(|(cluster, _)| *cluster);
         let clusters: BTreeSet<_> = clusters.chain([lease.pass.authority]).collect();
         let policies = clusters.into_iter().flat_map(|cluster| lease.policy_routes(cluster));
-        lease.own_routes = anchors.chain(supports).chain(policies).collect();
-        Some(lease)
+        let routes: Vec<_> = anchors.chain(supports).chain(policies).collect();
+        lease.own_routes.extend(routes);
+        lease
+    }
+
+    fn inactivity_route(&self) -> Option<Route> {
+        let resource = Resource::LOGICAL_CLUSTERS;
+        match self.pass.cluster {
+            // Others hear of it along with changes to the policy.
+            Some(cluster) => self.is_irrevocable.then(|| self.route(cluster, &resource, None))?,
+            None if self.pass.view.is_some() => None,
+            None => {
+                let scope = Scope { cluster: None, resource: Some(resource) };
+                let sink = Arc::new(Deactivations(self.alarm.clone()));
+                self.api.dispatcher.watch(scope, sink).ok().map(|(_, route)| route)
+            }
+        }
     }
 
     fn route(&self, cluster: ClusterId, resource: &Resource, key: Option<Key>) -> Option<Route> {
@@ -120,13 +161,16 @@ impl Lease {
         if !self.alarm.has_rung.swap(false, AcqRel) {
             return true;
         }
-        if self.shared_routes.is_empty() {
+        if self.alarm.is_final.load(Acquire) {
+            return false;
+        }
+        if self.shared_routes.is_empty() && !self.is_irrevocable {
             self.shared_routes = self.policy_routes(ClusterId::SYSTEM_ADMIN);
         }
         let (state, now) = (self.api.store.snapshot(), self.api.clock.now());
         let action = self.intent.action();
         // It would not hear of changes to other supports than those that it began with.
-        self.pass.still_admits(&action, &state, now)
+        (self.is_irrevocable || self.pass.still_admits(&action, &state, now))
             && (self.pass.authorize(&action, &self.api.catalog, &state, |_| {}))
                 .is_ok_and(|passage| supports(passage.as_deref()) == self.supports)
     }

@@ -206,7 +206,7 @@ impl App {
         };
         if response.body().size_hint().exact().is_none() {
             let lease = is_watch.then(|| Lease::new(&self.api, &pass, &intent, rests_on));
-            trail.stream = Some((seat, lease.flatten()));
+            trail.stream = Some((seat, lease));
         }
         Ok(response)
     }

@@ -15,6 +15,10 @@ pub struct Duty {
     pub list: &'static str,
     /// As a type's `status.virtualWorkspaces` calls it.
     pub activity: &'static str,
+    /// What its controller needs on the type.
+    pub verb: &'static str,
+    /// The phase in which a workspace waits for it.
+    pub phase: &'static str,
     label_prefix: &'static str,
 }
 
@@ -23,18 +27,22 @@ impl Duty {
         noun: "initializer",
         list: "initializers",
         activity: "initializing",
+        verb: "initialize",
+        phase: "Initializing",
         label_prefix: "initializer.internal.kcp.io/",
     };
     pub const TERMINATE: Self = Self {
         noun: "terminator",
         list: "terminators",
         activity: "terminating",
+        verb: "terminate",
+        phase: "Terminating",
         label_prefix: "terminator.internal.kcp.io/",
     };
     pub const BOTH: [&Self; 2] = [&Self::INITIALIZE, &Self::TERMINATE];
 
     /// The label of a LogicalCluster on which this name is pending.
-    fn label(&self, name: &str) -> (String, String) {
+    pub fn label(&self, name: &str) -> (String, String) {
         let hash = digest(&SHA224, name.as_bytes());
         let hash: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         let start = &hash[..LONGEST_LABEL_KEY - self.label_prefix.len()];

@@ -62,12 +62,8 @@ impl<'a> Lineage<'a> {
 
     /// The names of the initializers or terminators that a new workspace gets.
     pub fn names_for(&self, duty: &Duty) -> Vec<String> {
-        let asks = |it: &&Type| match *duty == Duty::INITIALIZE {
-            true => it.spec().initializer,
-            false => it.spec().terminator,
-        };
         let name = |it: &Type| format!("{}:{}", it.object.cluster(), it.name());
-        self.0.iter().filter(asks).map(name).collect()
+        self.0.iter().filter(|it| it.spec().asks_for(duty)).map(name).collect()
     }
 }
 

@@ -10,4 +10,4 @@ pub use insula_workspace_controller::WORKSPACE_TYPES;
 pub use self::built_in::{SHARD_NAME, SHARDS, is_built_in, root_content};
 pub use self::duty::Duty;
 pub use self::lineage::{Lineage, Resolver};
-pub use self::workspace_type::Reference;
+pub use self::workspace_type::{Reference, Spec};

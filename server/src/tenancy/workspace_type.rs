@@ -3,20 +3,25 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use insula_access::Rule;
 use insula_storage::Object;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
+use super::Duty;
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    pub initializer: bool,
-    pub terminator: bool,
+    initializer: bool,
+    terminator: bool,
     pub extend: Extension,
     pub additional_workspace_labels: BTreeMap<String, String>,
     pub default_child_workspace_type: Reference,
     pub limit_allowed_children: Limit,
     pub limit_allowed_parents: Limit,
+    initializer_permissions: Vec<Rule>,
+    terminator_permissions: Vec<Rule>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +49,17 @@ pub struct Reference {
 impl Spec {
     pub fn of(object: &Object) -> &Self {
         object.memo(|object| Self::deserialize(&object.value()["spec"]).unwrap_or_default())
+    }
+
+    pub fn asks_for(&self, duty: &Duty) -> bool {
+        if *duty == Duty::INITIALIZE { self.initializer } else { self.terminator }
+    }
+
+    pub fn permissions(&self, duty: &Duty) -> &[Rule] {
+        match *duty == Duty::INITIALIZE {
+            true => &self.initializer_permissions,
+            false => &self.terminator_permissions,
+        }
     }
 }
 

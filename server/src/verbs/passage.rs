@@ -4,11 +4,18 @@ use std::sync::Arc;
 
 use insula_apis::ApiError;
 use insula_storage::{Check, Write};
+use smol_str::SmolStr;
 
 use super::{Attempt, Call};
+use crate::tenancy::Duty;
 use crate::views::Window;
 
 impl Attempt<'_> {
+    /// The initializer or terminator whose URL the write comes through.
+    pub(super) fn finishes(&self) -> Option<&(&'static Duty, SmolStr)> {
+        self.options.passage?.permit.finishes.as_ref()
+    }
+
     /// Has the view, if there is one, permit the write on this attempt's snapshot, and has the
     /// commit check what that rested on. An object that is not shown is not there.
     pub(super) fn pass_through_view(

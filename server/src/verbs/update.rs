@@ -53,7 +53,7 @@ impl Attempt<'_> {
     ) -> Result<Plan, ApiError> {
         let (endpoint, kind) = (&call.endpoint, &call.endpoint.kind);
         if call.subresource == "status" {
-            if !endpoint.takes_status_from(self.options.user) {
+            if !endpoint.takes_status_from(self.options.user) && self.finishes().is_none() {
                 let why = "only the server writes its status";
                 return Err(ApiError::forbidden(&kind.resource, call.name, why));
             }

@@ -2,6 +2,7 @@
 //!
 //! A view only decides. Its requests take the path of all others, and are served by the same verbs.
 
+mod waiting;
 mod window;
 
 use std::sync::Arc;
@@ -9,15 +10,22 @@ use std::sync::Arc;
 use insula_access::{Action, Rule};
 use insula_apis::{ApiError, ClusterId, User};
 use insula_storage::{Cluster, Object, Snapshot};
+use smol_str::SmolStr;
 
+use self::waiting::Waiting;
+pub use self::waiting::WaitingIndex;
 pub use self::window::Window;
 use crate::catalog::{Catalog, Endpoint};
+use crate::tenancy::Duty;
 
 /// `None` for segments that cannot name a view.
 type Parse = fn(&[&str]) -> Option<Arc<dyn View>>;
 
 /// What follows `/services/`: a name, and so many segments before `/clusters/`.
-const SERVICES: &[(&str, usize, Parse)] = &[];
+const SERVICES: &[(&str, usize, Parse)] = &[
+    ("initializingworkspaces", 1, Waiting::for_initializer),
+    ("terminatingworkspaces", 1, Waiting::for_terminator),
+];
 
 /// How many segments of a path follow the name of this service.
 pub fn arity(service: &str) -> Option<usize> {
@@ -86,6 +94,8 @@ pub struct Permit {
     /// A write commits only if none of these has changed. A change to one, or to the roles and
     /// bindings of its workspace, has an open watch ask again.
     pub rests_on: Vec<Arc<Object>>,
+    /// The initializer or terminator that the write may take out of a LogicalCluster's status.
+    pub finishes: Option<(&'static Duty, SmolStr)>,
 }
 
 /// A request on its way through a view.

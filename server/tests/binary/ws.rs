@@ -86,3 +86,26 @@ fn of_several_kubeconfigs_the_first_takes_the_change() -> Result<()> {
     assert_eq!(fs::read(&server.kubeconfig)?, before);
     Ok(())
 }
+
+#[tokio::test]
+async fn create_waits_for_initializers_and_why_names_a_terminator() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    let root = server.root().await?;
+    root.create(workspace_type("shop", json!({"initializer": true, "terminator": true}))).await?;
+    let mut create = server.command("ws create web --type :root:shop");
+    let creating = std::thread::spawn(move || output_of(&mut create));
+    let web = root.until(workspace("web"), |_| true).await?;
+    assert!(!creating.is_finished());
+    let (url, id) = ("services/initializingworkspaces/root:shop", web.text("/spec/cluster"));
+    let status = format!("{url}/clusters/{id}/{LOGICAL_CLUSTER}/status");
+    root.at("").patch(status, json!({"status": {"initializers": []}})).await?;
+    let printed = creating.join().ok().context("it panicked")??;
+    assert_eq!(printed, "Workspace \"web\" (type root:shop) is ready to use.\n");
+
+    root.delete(&web).await?;
+    let answer = server.run("why workspace/web")?;
+    assert!(answer.contains("held by terminator root:shop"), "{answer}");
+    assert!(answer.ends_with("\nTerminator root:shop holds 1 object.\n"), "{answer}");
+    Ok(())
+}

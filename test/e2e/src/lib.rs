@@ -39,7 +39,9 @@ mod stories {
     mod garbage;
     mod garbage_at_random;
     mod garbage_under_stress;
+    mod initializers;
     mod isolation;
+    mod kcp_plugins;
     mod limits;
     mod namespaces;
     mod oidc;

@@ -123,9 +123,13 @@ fn conclusion(question: Question, graph: &Graph) -> String {
         Question::Why => {
             let mut counts = BTreeMap::<_, usize>::new();
             for hold in graph.nodes.iter().filter(is_going).flat_map(|node| &node.held_by) {
-                *counts.entry(hold.finalizer.escape_debug().to_string()).or_default() += 1;
+                let name = match hold.terminator.as_str() {
+                    "" => format!("Finalizer {}", hold.finalizer.escape_debug()),
+                    name => format!("Terminator {}", name.escape_debug()),
+                };
+                *counts.entry(name).or_default() += 1;
             }
-            let line = |(name, count)| format!("Finalizer {name} holds {}.\n", objects(count));
+            let line = |(name, count)| format!("{name} holds {}.\n", objects(count));
             match counts.into_iter().map(line).collect::<String>() {
                 lines if !lines.is_empty() => format!("\n{lines}"),
                 _ if has_more => "\nNo finalizer holds what is shown.\n".into(),

@@ -181,7 +181,17 @@ impl Lifecycle for LogicalCluster {
         Ok(())
     }
 
-    fn admit_status(&self, _: &Attempt, cluster: &Value, old: &Value) -> Outcome {
+    fn admit_status(&self, attempt: &Attempt, cluster: &Value, old: &Value) -> Outcome {
+        if let Some((duty, name)) = attempt.finishes() {
+            let others = duty.pending(old).filter(|it| it != name);
+            let mut rest = cluster["status"].clone();
+            rest.set(duty.list, old["status"][duty.list].clone());
+            let is_finishing = rest == old["status"] && duty.pending(cluster).eq(others);
+            if !is_finishing && cluster["status"] != old["status"] {
+                let why = format!("only removing the {name:?} {} is supported", duty.noun);
+                return invalid(duty, cluster, &why);
+            }
+        }
         for duty in Duty::BOTH {
             if duty.pending(cluster).any(|name| duty.pending(old).all(|known| known != name)) {
                 return invalid(duty, cluster, "names can only be removed");

@@ -130,6 +130,7 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
         Box::new(insula_access_controller::TokenSecretIndex),
         Box::new(service::Addresses),
         Box::new(definition::Names),
+        Box::new(crate::views::WaitingIndex),
         Box::new(insula_runs::RuleGuard::<insula_retention::Limits>::default()),
         Box::new(insula_runs::RuleGuard::<insula_runqueue::Capacity>::default()),
         Box::new(insula_runqueue::MarkIndex),

@@ -109,3 +109,44 @@ async fn absent_and_forbidden_workspaces_look_alike() -> Result<()> {
     assert_eq!(bob.at("system:admin").get("api").await.refusal()?.code, 403);
     bob.at("root").get("api").await.map(drop)
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_route_of_an_initializer_or_terminator_leads_past_its_workspaces() -> Result<()> {
+    let server = TestServer::with(with_people).await?;
+    let root = server.root();
+    root.create(workspace_type("shop", json!({"initializer": true, "terminator": true}))).await?;
+    for verb in ["initialize", "terminate"] {
+        root.grant_on_type("bob", verb, "shop").await?;
+    }
+    let mut ids = Vec::new();
+    for object in
+        [typed_workspace("new", "shop"), typed_workspace("old", "shop"), workspace("plain")]
+    {
+        ids.push(root.create(object).await?.text("/spec/cluster").to_owned());
+    }
+    root.delete(workspace("old")).await?;
+    let routes = routes(&root.at("root:plain")).await?;
+    server.settled().await?;
+    let before = root.get(NAMESPACES).await?;
+
+    let [new, old, plain] = [0, 1, 2].map(|index| ids[index].as_str());
+    let trespasses = [
+        ("ann", "initializing", new),
+        ("ann", "terminating", old),
+        ("bob", "initializing", plain),
+        ("bob", "terminating", new),
+    ];
+    let walks = trespasses.iter().map(async |(user, activity, id)| {
+        let client = root.with_token(user).at("");
+        for (route, method) in routes.iter().flat_map(|route| METHODS.map(|method| (route, method)))
+        {
+            let route = format!("/services/{activity}workspaces/root:shop/clusters/{id}{route}");
+            let (answered, text) = attempt(&client, method, &route).await?;
+            ensure!(answered == 403, "{method} {route} gave {user} {answered}: {text}");
+        }
+        Ok(())
+    });
+    futures_util::future::try_join_all(walks).await?;
+    assert_eq!(root.get(NAMESPACES).await?, before, "something was written");
+    Ok(())
+}

@@ -26,6 +26,7 @@ const WORKERS: usize = 128;
 /// The same for controllers whose steps are long, each of which takes a thread.
 const SLOW_WORKERS: usize = 4;
 
+#[derive(Clone)]
 pub struct Environment {
     pub store: Arc<Store>,
     pub dispatcher: Arc<Dispatcher>,

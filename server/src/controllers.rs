@@ -15,6 +15,7 @@ use insula_quota::QuotaController;
 use insula_retention::Pruner;
 use insula_runqueue::Usher;
 use insula_runs::Keeper;
+use insula_sink::Binder;
 use insula_storage::{Check, Cluster, Object};
 use insula_workspace_controller::Workspaces;
 use serde_json::Value;
@@ -25,6 +26,13 @@ use crate::verbs::{Api, Attempt, Plan};
 pub fn start(api: &Arc<Api>) -> Runtime {
     let root_ca = api.root_ca.clone();
     let (issuer, bundle) = (api.tokens.clone(), api.root_ca.clone());
+    let environment = Environment {
+        store: api.store.clone(),
+        dispatcher: api.dispatcher.clone(),
+        clients: Arc::new(InProcess(api.clone())),
+        clock: api.clock.clone(),
+    };
+    let guests = api.plugins.controllers.start(api, &environment);
     Runtime::builder()
         .with(Collector::start)
         .with(QuotaController::start)
@@ -38,12 +46,9 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .on_demand(TokenSecrets::demand(), move |workspace| {
             TokenSecrets::start(workspace, issuer.clone(), bundle.clone())
         })
-        .start(Environment {
-            store: api.store.clone(),
-            dispatcher: api.dispatcher.clone(),
-            clients: Arc::new(InProcess(api.clone())),
-            clock: api.clock.clone(),
-        })
+        .on_demand(Binder::demand(), Binder::start)
+        .start(environment)
+        .hosting(guests)
 }
 
 struct InProcess(Arc<Api>);
@@ -100,6 +105,10 @@ impl Client for ScopedClient {
         checks: Vec<Check>,
     ) -> Result<(), ApiError> {
         self.write(checks, |attempt| attempt.update_value(old, subresource, new)).await
+    }
+
+    async fn rebind(&self, object: &Arc<Object>) -> Result<(), ApiError> {
+        self.write(Vec::new(), |attempt| attempt.rebind(object)).await
     }
 
     async fn edit(

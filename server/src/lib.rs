@@ -20,7 +20,7 @@
 //! ```
 //!
 //! [`Builder`] has the settings and the places to plug in, [`Handle`] makes clients and a tower
-//! service, and [`testing`] is a harness for tests.
+//! service, [`runtime`] has what your own controllers need, and [`testing`] is a harness for tests.
 //!
 //! The library installs no logger, allocator, signal handler or TLS provider, and keeps no global
 //! state, so many servers can share a process.
@@ -36,6 +36,7 @@ mod leadership;
 mod manifests;
 mod plugins;
 mod reviews;
+pub mod runtime;
 mod security;
 mod server;
 mod tenancy;

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
+use crate::runtime::Guests;
 use crate::verbs::Api;
 use crate::{Builder, Handle, StartError, manifests};
 
@@ -25,6 +26,7 @@ pub struct Plugins {
     authenticators: Vec<Plugin<Parts, Option<User>>>,
     pub mutators: Vec<Judge<Value>>,
     pub validators: Vec<Judge<()>>,
+    pub controllers: Guests,
     crds: Vec<Crds>,
     pub root_by_default: bool,
 }
@@ -229,6 +231,7 @@ impl Plugins {
             }
         }
         self.check_resources(&api.catalog)?;
+        self.controllers.check()?;
         api.plugins = self;
         Ok(())
     }

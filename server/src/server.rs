@@ -36,6 +36,9 @@ const KUBECONFIG_FILE: &str = "admin.kubeconfig";
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's message says what it is")]
 pub enum StartError {
+    /// A [`Reconciler`](crate::runtime::Reconciler) has a bad name or selector.
+    #[error("cannot start the reconciler {0}")]
+    Reconciler(String),
     #[error(transparent)]
     Storage(#[from] StorageError),
     #[error("a replica on etcd needs a data directory for its keys, and cannot be in memory")]

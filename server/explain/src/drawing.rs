@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use insula_apis::ClusterId;
 use insula_apis::json::Json;
+use insula_duck::shapes::Condition;
 use insula_storage::{Cluster, Dependents, Object, Revision};
 
 use crate::{Edge, Fate, Graph, Node, Relation, Scene, holdup};
@@ -32,7 +33,11 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn to_content(to: &'a Arc<Object>) -> Self {
-        Self { to, relation: Relation::Contains, blocks: false }
+        Self::along(Relation::Contains, to)
+    }
+
+    pub fn along(relation: Relation, to: &'a Arc<Object>) -> Self {
+        Self { to, relation, blocks: false }
     }
 
     pub fn to_dependents(
@@ -178,13 +183,16 @@ impl<'a> Drawing<'a> {
 fn describe(object: &Object) -> Node {
     let (value, key) = (object.value(), object.key());
     let ready = value.at("status.conditions").items().iter().find(|it| it["type"] == "Ready");
+    let ready: Condition = ready.and_then(|it| insula_duck::read(it).ok()).unwrap_or_default();
+    let reason = ready.reason.filter(|_| ready.status != "True").unwrap_or_default();
     Node {
         api_version: object.api_version().into(),
         kind: object.kind().into(),
         namespace: key.namespace.to_string(),
         name: key.name.to_string(),
         uid: object.meta().uid.to_string(),
-        ready: ready.map_or("", |ready| ready["status"].text()).chars().take(16).collect(),
+        ready: ready.status.chars().take(16).collect(),
+        reason: reason.chars().take(64).collect(),
         deletion_timestamp: value.at("metadata.deletionTimestamp").text().into(),
         grace_period_seconds: value.at("metadata.deletionGracePeriodSeconds").int(),
         held_by: holdup::holds(object, &value),

@@ -39,6 +39,8 @@ pub struct Node {
     #[serde(skip_serializing_if = "is_default")]
     pub ready: String,
     #[serde(skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub deletion_timestamp: String,
     #[serde(skip_serializing_if = "is_default")]
     pub grace_period_seconds: i64,
@@ -85,4 +87,8 @@ pub enum Relation {
     Owns,
     /// From a namespace, a definition or a workspace to what cannot outlive it.
     Contains,
+    /// From a SinkBinding to a subject.
+    Binds,
+    /// From a SinkBinding to its sink.
+    SendsTo,
 }

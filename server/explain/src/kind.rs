@@ -20,12 +20,12 @@ pub fn kind() -> Kind {
         what they may get or list.";
     let spec = json!({
         "question": choice(
-            "Owners (the default): what owns the object, and what it owns. IfDeleted: what its \
+            "Owners (the default): what owns or binds the object, and what it owns or binds. IfDeleted: what its \
              deletion would take. Why: what holds up its deletion.",
             &["Owners", "IfDeleted", "Why"],
         ),
         "kind": text("The object's kind as kubectl takes it, such as cm or deployments.apps."),
-        "name": text("The object's name. Without an object, Owners shows every ownership."),
+        "name": text("The object's name. Without an object, Owners shows all of that."),
         "namespace": text("The object's namespace, or the only one to show."),
         "propagationPolicy": choice(
             "For IfDeleted. The default is Background.",
@@ -33,9 +33,9 @@ pub fn kind() -> Kind {
         ),
     });
     let edge = json!({
-        "from": count("The position of the owner or container among the nodes."),
-        "to": count("The position of the dependent or content."),
-        "type": text("Owns or Contains. More may be added."),
+        "from": count("The position of the owner, container or binding among the nodes."),
+        "to": count("The position of the dependent, content, subject or sink."),
+        "type": text("Owns, Contains, or from a SinkBinding Binds and SendsTo. More may be added."),
         "blocks": flag("The reference has blockOwnerDeletion."),
     });
     Definition::new("GraphReview", PLURAL, description)
@@ -63,9 +63,10 @@ fn node() -> Value {
         "namespace": text("Its namespace."),
         "name": text("Its name."),
         "uid": text("Its UID."),
-        "problem": text("For an owner that is named but not found: Absent, UnknownKind or \
+        "problem": text("For an owner, subject or sink that is named but not found: Absent, UnknownKind or \
             InvalidNamespace."),
         "ready": text("The status of its Ready condition."),
+        "reason": text("The reason of its Ready condition, unless that is True."),
         "deletionTimestamp": text("Set if it is being deleted."),
         "gracePeriodSeconds": count("It stays for this long, until its deletionTimestamp."),
         "heldBy": list(

@@ -1,8 +1,9 @@
-//! Answers a GraphReview: what owns what, what a deletion would take, and what holds one up.
+//! Answers a GraphReview: what owns or binds what, what a deletion would take, and what holds one up.
 //!
 //! Each answer is a [`Graph`] of one snapshot. Objects enter it only through `drawing`, which
 //! leaves out what the caller may not read. [`render`] shows a graph to people.
 
+mod bindings;
 mod contents;
 mod drawing;
 mod forecast;

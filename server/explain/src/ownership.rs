@@ -1,4 +1,4 @@
-//! What owns what.
+//! What owns or binds what.
 
 use std::sync::Arc;
 
@@ -7,14 +7,15 @@ use insula_gc::{Judge, Owner};
 use insula_storage::{Dependents, Object, OwnerRef};
 
 use crate::drawing::{Drawing, Side, Step, identity};
-use crate::{Edge, Node, Relation, Scene};
+use crate::{Edge, Node, Relation, Scene, bindings};
 
-/// Draws every object in a namespace, or without one in the workspace, that owns or is owned.
+/// Draws every object in a namespace, or without one in the workspace, that owns, is owned or binds.
 pub fn draw_all(drawing: &mut Drawing, namespace: &str) {
     let Scene { host, view, cluster, .. } = drawing.scene;
     let subjects = view.objects(None).filter(|object| {
         let is_tied = || {
             !object.meta().owners.is_empty()
+                || object.key().resource == insula_sink::RESOURCE
                 || view.dependents(object, Dependents::All).next().is_some()
         };
         (namespace.is_empty() || object.key().namespace == namespace)
@@ -26,8 +27,11 @@ pub fn draw_all(drawing: &mut Drawing, namespace: &str) {
 
 /// Draws visible objects with everything below and above them.
 pub fn draw<'a>(drawing: &mut Drawing<'a>, subjects: impl IntoIterator<Item = &'a Arc<Object>>) {
-    let view = drawing.scene.view;
-    let dependents = |owner| Step::to_dependents(view, owner, Dependents::All).collect();
+    let scene = drawing.scene;
+    let dependents = |owner: &'a Object| {
+        let owned = Step::to_dependents(scene.view, owner, Dependents::All);
+        owned.chain(bindings::steps(scene, owner)).collect()
+    };
     let drawn = subjects.into_iter().take_while(|it| drawing.descend(it, dependents).is_some());
     let drawn = drawn.collect();
     ascend(drawing, drawn);
@@ -41,6 +45,7 @@ fn ascend<'a>(drawing: &mut Drawing<'a>, mut unexplored: Vec<&'a Arc<Object>>) -
             continue;
         }
         let to = drawing.node(object)?;
+        unexplored.extend(bindings::draw_around(drawing, object)?);
         let owners =
             Judge::default().owners(view, object, |version, kind| host.find_kind(version, kind));
         for (reference, owner) in object.meta().owners.iter().zip(owners) {

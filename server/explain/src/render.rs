@@ -56,9 +56,23 @@ impl Node {
                 format!("held by finalizer {finalizer}{origin}")
             },
         );
-        let ready = (!self.ready.is_empty()).then(|| format!("Ready={}", self.ready));
+        let ready = (!self.ready.is_empty()).then(|| match self.reason.as_str() {
+            "" => format!("Ready={}", self.ready),
+            reason => format!("Ready={} ({reason})", self.ready),
+        });
         let remarks = fate.into_iter().chain(problem).map(String::from);
         remarks.chain(deletion).chain(holds).chain(ready).map(|it| printable(&it)).collect()
+    }
+}
+
+impl Relation {
+    /// What a tree says before the object that an edge leads to.
+    fn role(self) -> &'static str {
+        match self {
+            Self::Owns | Self::Contains => "",
+            Self::Binds => "subject ",
+            Self::SendsTo => "sink ",
+        }
     }
 }
 
@@ -71,6 +85,7 @@ impl Graph {
 /// A line that is yet to be written.
 struct Branch {
     node: usize,
+    role: &'static str,
     /// For each level, whether more branches follow on it.
     open: Vec<bool>,
 }
@@ -80,16 +95,16 @@ pub fn tree(graph: &Graph) -> String {
     let count = graph.nodes.len();
     let (mut below, mut is_top) = (vec![Vec::new(); count], vec![true; count]);
     for edge in graph.sound_edges() {
-        below[edge.from].push(edge.to);
+        below[edge.from].push(edge);
         is_top[edge.to] = false;
     }
     // What no top leads to hangs from a cycle.
     let mut tops: VecDeque<_> = (0..count).filter(|node| is_top[*node]).chain(0..count).collect();
     let (mut text, mut is_written) = (String::new(), vec![false; count]);
     while let Some(top) = tops.pop_front() {
-        let mut branches = vec![Branch { node: top, open: Vec::new() }];
+        let mut branches = vec![Branch { node: top, role: "", open: Vec::new() }];
         branches.retain(|_| !is_written[top]);
-        while let Some(Branch { node, open }) = branches.pop() {
+        while let Some(Branch { node, role, open }) = branches.pop() {
             let remarks = if is_written[node] {
                 vec!["shown above".into()]
             } else if open.len() == MOST_LEVELS {
@@ -97,15 +112,15 @@ pub fn tree(graph: &Graph) -> String {
                 vec!["continued below".into()]
             } else {
                 is_written[node] = true;
-                for (from_end, node) in below[node].iter().rev().enumerate() {
-                    branches
-                        .push(Branch { node: *node, open: [&open[..], &[from_end > 0]].concat() });
+                for (from_end, edge) in below[node].iter().rev().enumerate() {
+                    let open = [&open[..], &[from_end > 0]].concat();
+                    branches.push(Branch { node: edge.to, role: edge.relation.role(), open });
                 }
                 graph.nodes[node].remarks()
             };
             let colon = if remarks.is_empty() { "" } else { ": " };
             let title = graph.nodes[node].title();
-            text.extend([&margin(&open), &title, colon, &remarks.join(", "), "\n"]);
+            text.extend([&margin(&open), role, &title, colon, &remarks.join(", "), "\n"]);
         }
     }
     text
@@ -135,6 +150,8 @@ pub fn dot(graph: &Graph) -> String {
             Relation::Owns if edge.blocks => "bold",
             Relation::Owns => "solid",
             Relation::Contains => "dashed",
+            Relation::Binds => "dotted, label=subject",
+            Relation::SendsTo => "dotted, label=sink",
         };
         format!("  n{} -> n{} [style={style}];\n", edge.from, edge.to)
     });

@@ -42,7 +42,7 @@ impl Catalog {
             .chain([insula_crd::crd_kind()])
             .chain(tenancy::kinds(url))
             .chain([insula_explain::kind()])
-            .chain([insula_retention::kind(), insula_runqueue::kind()])
+            .chain([insula_retention::kind(), insula_runqueue::kind(), insula_sink::kind()])
             .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {
             kind: Arc::new(kind),

@@ -106,6 +106,7 @@ impl Attempt<'_> {
         lifecycle::of(&key.resource).admit(self, kind, &mut object, None)?;
 
         let write = Write { old: None, subresource: "", now: self.now };
+        self.bind_to_sink(kind, &mut object, &write);
         kind.prepare_create(&mut object, &new_uid(), &write);
         self.admit_to_runs(kind, None, &mut object, &write)?;
         let warnings = kind.validate(&object, &write)?;

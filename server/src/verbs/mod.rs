@@ -19,6 +19,7 @@ mod permit;
 mod pod;
 mod runs;
 mod scale;
+mod sinks;
 mod update;
 mod watch;
 mod write;

@@ -44,6 +44,9 @@ impl Attempt<'_> {
         if rights.is_operator() {
             return Ok(());
         }
+        if kind.resource == insula_sink::RESOURCE {
+            self.permit_sink_binding(new, old)?;
+        }
         let meta = &new["metadata"];
         let key = Key::new(&kind.resource, meta["namespace"].text(), meta["name"].text());
         // An owner that is gone has the collector delete the object on the writer's behalf.

@@ -71,11 +71,13 @@ impl Attempt<'_> {
         let patched = matches!(edit, Edit::Patch(_)).then(|| live.clone());
         unstamp(&mut live);
         let manager = insula_merge::Manager { subresource: call.subresource, ..self.manager("") };
+        let unbound = call.subresource.is_empty().then(|| insula_sink::unbound(&live)).flatten();
+        let as_written = unbound.as_ref().unwrap_or(&live);
         let mut new = match edit {
             Edit::Apply { force } => {
                 let merged = insula_merge::apply(
                     kind,
-                    Some(&live),
+                    Some(as_written),
                     self.configuration(body)?,
                     &manager,
                     force,
@@ -84,7 +86,10 @@ impl Attempt<'_> {
             }
             Edit::Replace | Edit::Patch(_) => {
                 let mut new = self.replace_or_patch(call, kind, edit, patched, body)?;
-                insula_merge::record_update(kind, Some(&live), &mut new, &manager);
+                if unbound.is_some() {
+                    insula_sink::unbind(&mut new, Some(&live));
+                }
+                insula_merge::record_update(kind, Some(as_written), &mut new, &manager);
                 new
             }
         };
@@ -229,6 +234,7 @@ impl Attempt<'_> {
         }
         new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
         let write = Write { old: Some(live), subresource, now: self.now };
+        self.bind_to_sink(kind, &mut new, &write);
         kind.prepare_update(&mut new, live, &write);
         self.admit_to_runs(kind, Some(stored), &mut new, &write)?;
         let warnings = kind.validate(&new, &write)?;

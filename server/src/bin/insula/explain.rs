@@ -11,7 +11,7 @@ use crate::client::{self, Client, print};
 
 #[derive(clap::Args)]
 pub struct GraphOptions {
-    /// One object, as kubectl names it [default: every object that owns or is owned]
+    /// One object, as kubectl names it [default: every object that owns, is owned or binds]
     #[arg(value_name = "KIND/NAME", num_args = 1..=2)]
     object: Vec<String>,
     /// Shows what deleting the object would take, and deletes nothing.
@@ -110,7 +110,9 @@ fn conclusion(question: Question, graph: &Graph) -> String {
     let has_more = graph.truncated || graph.nodes.iter().any(|node| node.hidden);
     let is_going = |node: &&insula_explain::Node| !node.deletion_timestamp.is_empty();
     match question {
-        Question::Owners if graph.nodes.is_empty() => "Nothing here owns or is owned.\n".into(),
+        Question::Owners if graph.nodes.is_empty() => {
+            "Nothing here owns, is owned or binds.\n".into()
+        }
         Question::Owners => String::new(),
         Question::IfDeleted => {
             let count = graph.nodes.iter().filter(|it| it.fate == Some(Fate::Deleted)).count();

@@ -1,0 +1,224 @@
+//! The controller that keeps subjects in line with bindings and sinks that change.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use insula_apis::json::Json;
+use insula_apis::{ApiError, Reason};
+use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_native::{NotReady, set_ready};
+use insula_storage::{Cluster, Key, Object};
+use parking_lot::Mutex;
+
+use crate::mark::{Aim, Mark};
+use crate::{Binding, RESOURCE, Reference};
+
+/// One workspace's controller. Its keys are those of bindings, to report on, and of subjects.
+pub struct Binder {
+    _everything: Informer,
+    /// Each binding as its subjects were last compared with it.
+    surveys: HashMap<Key, Survey>,
+    /// By binding, the subjects that are not as it wants them: why not, or `None` while it tries.
+    unsettled: Mutex<HashMap<Key, BTreeMap<Key, Option<NotReady>>>>,
+}
+
+struct Survey {
+    binding: Arc<Binding>,
+    address: Result<String, NotReady>,
+}
+
+fn has_marks(view: &Cluster) -> bool {
+    view.tagged(Mark::tag(None)).next().is_some()
+}
+
+fn is_in_line(subject: &Object, binding: Option<&Binding>, workspace: &Workspace) -> bool {
+    let (mark, kinds) = (Mark::of(subject), |a: &str, b: &str| workspace.client().find_kind(a, b));
+    let last = mark.map(|mark| &mark.aim);
+    match binding.and_then(|binding| Aim::of(binding, last, workspace.view(), &kinds)) {
+        Some(wanted) => last == Some(&wanted),
+        None => mark.is_none_or(Mark::is_abandoned),
+    }
+}
+
+fn living<'a>(workspace: &'a Workspace, key: &Key) -> Option<&'a Arc<Object>> {
+    workspace.view().get(key).filter(|object| !object.meta().is_terminating())
+}
+
+/// A refusal to change a template may quote all of it.
+fn abridged(text: &str) -> String {
+    const END: usize = 120;
+    if text.len() <= 3 * END {
+        return text.into();
+    }
+    let (start, end) = (text.floor_char_boundary(END), text.floor_char_boundary(text.len() - END));
+    format!("{} … {}", &text[..start], &text[end..])
+}
+
+impl Binder {
+    pub fn demand() -> Demand {
+        Demand::of([RESOURCE]).or_while(has_marks)
+    }
+
+    pub fn start(workspace: &Workspace) -> Self {
+        let (surveys, unsettled) = Default::default();
+        Self { _everything: workspace.inform(Selection::all_kinds()), surveys, unsettled }
+    }
+
+    /// Assesses a binding's subjects, former and present, if it or its address has changed.
+    fn survey(&mut self, key: &Key, anyway: bool, workspace: &Workspace, queue: &mut Queue<Key>) {
+        let (view, kinds) =
+            (workspace.view(), |a: &str, b: &str| workspace.client().find_kind(a, b));
+        let survey =
+            |it: &Arc<Binding>| Survey { binding: it.clone(), address: it.address(view, &kinds) };
+        let new = view.get(key).and_then(|object| Binding::of(object)).map(survey);
+        let old = self.surveys.remove(key);
+        let gist = |it: &Survey| (it.binding.version.clone(), it.address.clone());
+        if anyway || old.as_ref().map(gist) != new.as_ref().map(gist) {
+            self.unsettled.get_mut().remove(key);
+            let chosen = old.iter().chain(&new).flat_map(|it| it.binding.subjects(view, &kinds));
+            for subject in chosen.chain(view.tagged(Mark::tag(Some(key)))) {
+                self.assess(subject, workspace, queue);
+            }
+            queue.add(key.clone());
+        }
+        self.surveys.extend(new.map(|survey| (key.clone(), survey)));
+    }
+
+    /// Notes how a subject stands with each binding that chooses it. `seen` may be out of date.
+    fn assess(&mut self, seen: &Object, workspace: &Workspace, queue: &mut Queue<Key>) {
+        let (key, unsettled) = (seen.key(), self.unsettled.get_mut());
+        unsettled.retain(|binding, subjects| {
+            if subjects.remove(key).is_some() {
+                queue.add(binding.clone());
+            }
+            !subjects.is_empty()
+        });
+        let subject = living(workspace, key);
+        let bindings = Binding::over(workspace.view(), subject.map_or(seen, |it| it));
+        let named = bindings.iter().filter(|(_, binding)| !binding.subject.name.is_empty());
+        named.for_each(|(_, binding)| queue.add(binding.key.clone()));
+        let Some(subject) = subject else { return };
+        let first = bindings.first().map(|(_, binding)| &***binding);
+        let is_due = !is_in_line(subject, first, workspace);
+        if is_due {
+            queue.add(key.clone());
+        }
+        let Some(first) = first else { return };
+        for (_, binding) in &bindings[usize::from(!is_due)..] {
+            let why = (binding.key != first.key).then(|| NotReady {
+                reason: "SubjectTaken",
+                message: format!(
+                    "{} has the older binding {}",
+                    Reference::to(subject),
+                    first.key.name
+                ),
+            });
+            unsettled.entry(binding.key.clone()).or_default().insert(key.clone(), why);
+            queue.add(binding.key.clone());
+        }
+    }
+
+    async fn rebind(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
+        let Some(subject) = living(workspace, key) else { return Ok(Next::Never) };
+        let binding = Binding::over(workspace.view(), subject).first().map(|(_, it)| (*it).clone());
+        if is_in_line(subject, binding.as_deref(), workspace) {
+            // The address may have come back before the change was seen.
+            binding.and_then(|it| self.unsettled.lock().get_mut(&it.key)?.remove(key));
+            return Ok(Next::Never);
+        }
+        let error = match workspace.client().rebind(subject).await {
+            Err(error) if !error.is(Reason::Conflict) => error,
+            // The gate saw a newer state than this turn, and may have had nothing to write.
+            _ => return Ok(Next::Later),
+        };
+        let (reason, verb, next) = match error.reason {
+            Some(Reason::Invalid) => ("SubjectImmutable", "cannot be changed: ", Next::Never),
+            Some(Reason::BadRequest) => ("NoPodTemplate", "", Next::Never),
+            _ => ("UpdateFailed", "could not be updated: ", Next::Later),
+        };
+        let message = format!("{} {verb}{}", Reference::to(subject), abridged(&error.message));
+        let mut unsettled = self.unsettled.lock();
+        if let Some(why) = binding.and_then(|it| unsettled.get_mut(&it.key)?.get_mut(key)) {
+            *why = Some(NotReady { reason, message });
+        }
+        Ok(next)
+    }
+
+    /// What is wrong with a binding's subjects; `None` while some are still being tried.
+    fn trouble(&self, binding: &Binding, workspace: &Workspace) -> Option<Option<NotReady>> {
+        let (subject, kinds) =
+            (&binding.subject, |a: &str, b: &str| workspace.client().find_kind(a, b));
+        if !subject.name.is_empty() && binding.subjects(workspace.view(), &kinds).is_empty() {
+            let message = format!("{subject} does not exist");
+            return Some(Some(NotReady { reason: "SubjectNotFound", message }));
+        }
+        let unsettled = self.unsettled.lock();
+        let Some(subjects) = unsettled.get(&binding.key).filter(|it| !it.is_empty()) else {
+            return Some(None);
+        };
+        let mut first = subjects.values().flatten().next()?.clone();
+        if subjects.values().any(Option::is_none) {
+            return None;
+        }
+        if subjects.len() > 1 {
+            first.message += &format!(" (and {} more subjects are not bound)", subjects.len() - 1);
+        }
+        Some(Some(first))
+    }
+
+    async fn report(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
+        let Some((object, survey)) = living(workspace, key).zip(self.surveys.get(key)) else {
+            return Ok(Next::Never);
+        };
+        let is_surveyed =
+            Binding::of(object).is_some_and(|it| it.version == survey.binding.version);
+        let problem = match &survey.address {
+            Ok(_) => self.trouble(&survey.binding, workspace),
+            Err(why) => Some(Some(why.clone())),
+        };
+        let Some(problem) = problem.filter(|_| is_surveyed) else { return Ok(Next::Later) };
+        let mut value = object.value();
+        let before = value["status"].clone();
+        value.set("status.sinkUri", survey.address.as_deref().ok());
+        set_ready(&mut value, problem.as_ref(), workspace.now());
+        if value["status"] != before {
+            workspace.client().update(object, "status", value, Vec::new()).await?;
+        }
+        Ok(Next::Never)
+    }
+}
+
+impl Controller for Binder {
+    type Key = Key;
+    const NAME: &str = "sink-binding";
+    const REST: Duration = Duration::from_millis(5);
+
+    fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Key>) {
+        let (object, view) = (event.object(), workspace.view());
+        if object.key().resource == RESOURCE {
+            self.survey(object.key(), false, workspace, queue);
+        } else if event.is_about_kinds() {
+            for key in self.surveys.keys().cloned().collect::<Vec<_>>() {
+                self.survey(&key, true, workspace, queue);
+            }
+        } else {
+            self.assess(object, workspace, queue);
+        }
+        for (binding, _) in Binding::pointing_at(view, object) {
+            self.survey(binding.key(), false, workspace, queue);
+        }
+        if view.count(&RESOURCE, "") == 0 && !has_marks(view) {
+            workspace.review_demand();
+        }
+    }
+
+    async fn reconcile(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
+        if key.resource == RESOURCE {
+            self.report(key, workspace).await
+        } else {
+            self.rebind(key, workspace).await
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The [`Client`] of the host's controllers. Unlike the server's own, it writes as any client does.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use insula_apis::deletion::{Deletion, Propagation};
+use insula_apis::json::Json;
+use insula_apis::{ApiError, ClusterId, Kind, Reason, Resource};
+use insula_controllers::{Client, MetadataEdit, Served, Workspace};
+use insula_storage::{Check, Cluster, Object};
+use kube::api::{ApiResource, DeleteParams, Preconditions, PropagationPolicy};
+use serde_json::{Value, json};
+
+use super::Context;
+use super::source::api_resource;
+use crate::controllers::served;
+use crate::verbs::{Api, no_such_resource};
+
+pub struct Clients(pub Arc<Api>);
+
+impl insula_controllers::Clients for Clients {
+    fn scoped(&self, cluster: ClusterId, view: Arc<Cluster>) -> Box<dyn Client> {
+        Box::new(Guest { api: self.0.clone(), cluster, view })
+    }
+}
+
+struct Guest {
+    api: Arc<Api>,
+    cluster: ClusterId,
+    view: Arc<Cluster>,
+}
+
+pub fn api_of(workspace: &Workspace) -> &Arc<Api> {
+    let client: &dyn Any = workspace.client();
+    &client.downcast_ref::<Guest>().expect("only the host's controllers have a context").api
+}
+
+fn relay(error: kube::Error) -> ApiError {
+    let kube::Error::Api(status) = error else { return ApiError::internal(error) };
+    let known = [Reason::Conflict, Reason::AlreadyExists, Reason::NotFound, Reason::Forbidden];
+    match known.into_iter().find(|reason| json!(reason) == status.reason) {
+        Some(reason) => ApiError::new(reason, &status.message),
+        None => ApiError::relayed(&json!(status), &status.message),
+    }
+}
+
+impl Guest {
+    fn route(&self, object: &Value, checks: &[Check]) -> Result<(Context, ApiResource), ApiError> {
+        if !checks.is_empty() {
+            return Err(ApiError::bad_request("only the server's own writes take checks"));
+        }
+        let (version, kind) = (object["apiVersion"].text(), object["kind"].text());
+        let endpoint = self.api.catalog.by_kind(&self.view, version, kind);
+        let resource = api_resource(&endpoint.ok_or_else(no_such_resource)?.kind);
+        Ok((Context::new(&self.api, self.cluster, &self.view, "controller"), resource))
+    }
+}
+
+#[async_trait]
+impl Client for Guest {
+    fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
+        self.api.catalog.by_kind(&self.view, api_version, kind).map(served)
+    }
+
+    fn find_resource(&self, resource: &Resource) -> Option<Served> {
+        self.api.catalog.by_resource(&self.view, resource).map(served)
+    }
+
+    fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>> {
+        self.api.catalog.by_resource(&self.view, resource).map(|endpoint| endpoint.kind)
+    }
+
+    async fn create(&self, object: Value) -> Result<(), ApiError> {
+        let (context, resource) = self.route(&object, &[])?;
+        context.send(&resource, &object, None).await.map(drop).map_err(relay)
+    }
+
+    async fn update(
+        &self,
+        old: &Arc<Object>,
+        subresource: &str,
+        mut new: Value,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        let (context, resource) = self.route(&new, &checks)?;
+        new.set("metadata.resourceVersion", old.revision().to_string());
+        context.send(&resource, &new, Some(subresource)).await.map(drop).map_err(relay)
+    }
+
+    async fn edit(
+        &self,
+        object: &Arc<Object>,
+        edit: MetadataEdit,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        let mut new = object.value();
+        match edit {
+            MetadataEdit::DropOwners(owners) => {
+                let stays = |it: &Value| owners.iter().all(|owner| it["uid"] != owner.uid.as_str());
+                new.slot("metadata.ownerReferences").make_list().retain(stays);
+            }
+            MetadataEdit::DropFinalizer(name) => {
+                new.slot("metadata.finalizers").make_list().retain(|it| it != name);
+            }
+        }
+        self.update(object, "", new, checks).await
+    }
+
+    async fn delete(
+        &self,
+        object: &Arc<Object>,
+        deletion: Deletion,
+        checks: Vec<Check>,
+    ) -> Result<(), ApiError> {
+        let value = object.value();
+        let (context, resource) = self.route(&value, &checks)?;
+        let resource_version = Some(object.revision().to_string());
+        let options = DeleteParams {
+            grace_period_seconds: deletion.grace_seconds.and_then(|it| it.try_into().ok()),
+            propagation_policy: deletion.propagation.map(|policy| match policy {
+                Propagation::Background => PropagationPolicy::Background,
+                Propagation::Foreground => PropagationPolicy::Foreground,
+                Propagation::Orphan => PropagationPolicy::Orphan,
+            }),
+            preconditions: Some(Preconditions { resource_version, uid: None }),
+            ..DeleteParams::default()
+        };
+        let request = Context::requests(&resource, &value).delete(&object.key().name, &options);
+        let request = request.map_err(ApiError::bad_request)?;
+        context.client().request_text(request).await.map(drop).map_err(relay)
+    }
+}

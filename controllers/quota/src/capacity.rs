@@ -62,6 +62,10 @@ impl Capacity {
         Self::new(memory().unwrap_or(ASSUMED_MEMORY) / 2)
     }
 
+    pub fn bytes(self) -> usize {
+        self.bytes.try_into().unwrap_or(usize::MAX)
+    }
+
     pub(crate) fn share(self, state: &Snapshot, id: ClusterId) -> Option<Share> {
         let (top, _) = state.lineage(id).last()?;
         Some(Share { top, used: state.subtree(top).size().footprint, hard: self.bytes / SHARES })

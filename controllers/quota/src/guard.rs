@@ -88,14 +88,16 @@ fn in_cluster(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Optio
     })
 }
 
-/// A new workspace's starting content is part of the demand on its parent's subtree.
+/// A transaction writes to one cluster and to new ones below it, which are part of its demand.
+/// Their own quotas bind from the next write on.
 fn in_subtrees(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
+    let home = changes[0].object().cluster();
     let is_within = |change: &&Arc<Change>| {
-        let cluster = change.object().cluster();
-        cluster == id || state.lineage(cluster).next().is_some_and(|(_, place)| place.parent == id)
+        id == home || state.lineage(change.object().cluster()).any(|(above, _)| above == id)
     };
     let demand = LazyCell::new(|| Demand::of(changes.iter().filter(is_within)));
-    limits::over_cluster(state, id).find_map(|(top, quota)| {
+    let quotas = limits::over_cluster(state, id).take_while(|(top, _)| id == home || *top == id);
+    quotas.filter(|(_, quota)| quota.created() < changes[0].revision).find_map(|(top, quota)| {
         let why = demand.refusal(quota, state.subtree(top))?;
         Some(format!("{why} (the WorkspaceQuota over {})", path_of(state, top)))
     })

@@ -26,4 +26,4 @@ pub use kinds::kinds;
 pub use logical_cluster::admit_object_limit;
 pub use report::report;
 
-const WORKSPACE_QUOTAS: Resource = Resource::of("workspacequotas.insula.dev");
+pub const WORKSPACE_QUOTAS: Resource = Resource::of("workspacequotas.insula.dev");

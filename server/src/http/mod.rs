@@ -22,6 +22,7 @@ mod render;
 mod reply;
 mod resources;
 mod stream;
+mod transfer;
 mod watch;
 
 use std::pin::pin;

@@ -107,6 +107,9 @@ impl Exchange<'_> {
     ) -> Result<Response, ApiError> {
         let verb = intent::verb(&self.head.method, &path, &self.query).unwrap_or_default();
         let endpoint = self.endpoint(&path, verb, &view)?;
+        if self.is_export(&endpoint.kind.resource, path.subresource) {
+            return Box::pin(self.export()).await;
+        }
         if !verbs_at(&endpoint.kind, &path)?.contains(&verb) {
             return Err(method_not_allowed(""));
         }
@@ -132,6 +135,9 @@ impl Exchange<'_> {
         }
         // A slow upload must not keep this state of the workspace alive.
         drop(view);
+        if self.is_import(&call, verb) {
+            return Box::pin(self.import(&call, body)).await;
+        }
         let bytes = body::read(body, self.patience).await?;
         match verb {
             "delete" | "deletecollection" => self.delete(&call, bytes).await,
@@ -292,7 +298,7 @@ impl Exchange<'_> {
     }
 }
 
-async fn present(
+pub(super) async fn present(
     api: &Api,
     call: &Call<'_>,
     written: Written,

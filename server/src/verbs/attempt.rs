@@ -15,6 +15,7 @@ use insula_storage::{
 };
 use serde_json::Value;
 
+use super::transfer::Original;
 use super::{Api, Call, WriteOptions, Written, lifecycle, no_such_resource};
 use crate::catalog::Endpoint;
 
@@ -30,6 +31,8 @@ pub struct Attempt<'a> {
     pub view: Arc<Cluster>,
     pub now: Timestamp,
     pub notes: Notes,
+    /// Of the object that an import copies.
+    pub original: Option<Box<Original>>,
     transaction: Transaction,
 }
 
@@ -93,7 +96,15 @@ pub fn to_stored(endpoint: &Endpoint, object: &mut Value) {
 
 impl<'a> Attempt<'a> {
     pub fn begin(api: &'a Api, cluster: ClusterId, options: WriteOptions<'a>) -> Self {
-        let state = api.store.snapshot();
+        Self::on(api, api.store.snapshot(), cluster, options)
+    }
+
+    pub fn on(
+        api: &'a Api,
+        state: Arc<Snapshot>,
+        cluster: ClusterId,
+        options: WriteOptions<'a>,
+    ) -> Self {
         Self {
             api,
             options,
@@ -102,6 +113,7 @@ impl<'a> Attempt<'a> {
             state,
             now: api.clock.now(),
             notes: Notes::default(),
+            original: None,
             transaction: Transaction {
                 dry_run: options.dry_run,
                 ..Transaction::new(cluster, Vec::new())
@@ -221,6 +233,10 @@ impl<'a> Attempt<'a> {
             last.map(|value| self.encode(self.cluster, &old.key().resource, value)).transpose()?;
         let reply = last.map_or_else(|| old.clone(), |last| Arc::new(last.seen_at(old.revision())));
         Ok(self.push(Write::Delete(old.clone()), Effect::Removed, Some(reply)))
+    }
+
+    pub fn into_transaction(self) -> Transaction {
+        self.transaction
     }
 
     pub fn commit(self, plan: Plan) -> impl Future<Output = Result<Written, Rejection>> + use<> {

@@ -112,7 +112,7 @@ impl Attempt<'_> {
         object: &mut Value,
     ) -> Result<(), ApiError> {
         let storage = &endpoint.kind.stored_api_version;
-        let is_clients = self.options.stated.is_some();
+        let is_clients = self.options.stated.is_some() && self.original.is_none();
         if endpoint.conversion.is_none() || endpoint.kind.api_version == *storage || !is_clients {
             return Ok(());
         }

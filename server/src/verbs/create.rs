@@ -106,13 +106,21 @@ impl Attempt<'_> {
         lifecycle::of(&key.resource).admit(self, kind, &mut object, None)?;
 
         let write = Write { old: None, subresource: "", now: self.now };
-        self.bind_to_sink(kind, &mut object, &write);
-        kind.prepare_create(&mut object, &new_uid(), &write);
+        match &self.original {
+            Some(original) => original.prepare(kind, &mut object, &write),
+            None => {
+                self.bind_to_sink(kind, &mut object, &write);
+                kind.prepare_create(&mut object, &new_uid(), &write);
+            }
+        }
         self.admit_to_runs(kind, None, &mut object, &write)?;
         let warnings = kind.validate(&object, &write)?;
         self.notes.warnings.extend(warnings);
         self.permit_content(kind, &object, None)?;
-        insula_kinds::check_bounds(kind, &object, &write, self)?;
+        match &self.original {
+            Some(original) => original.complete(kind, &mut object, &write)?,
+            None => insula_kinds::check_bounds(kind, &object, &write, self)?,
+        }
         lifecycle::of(&key.resource).conclude(self, kind, &mut object, None)?;
         if let Some(mut admission) = admission {
             admission.validate(self, &object, &Value::Null).await?;

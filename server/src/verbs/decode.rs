@@ -133,7 +133,16 @@ pub fn check_place(call: &Call, object: &mut Value) -> Result<(), ApiError> {
 impl Attempt<'_> {
     /// Reads a whole object of `kind`, which is the call's own or that of its subresource.
     pub fn decode(&mut self, call: &Call, kind: &Kind, body: &Body) -> Result<Value, ApiError> {
-        let Parsed { mut value, duplicates } = body.parse().map_err(|why| unfit(kind, why))?;
+        self.decode_parsed(call, kind, body.parse().map_err(|why| unfit(kind, why))?)
+    }
+
+    pub(super) fn decode_parsed(
+        &mut self,
+        call: &Call,
+        kind: &Kind,
+        parsed: Parsed,
+    ) -> Result<Value, ApiError> {
+        let Parsed { mut value, duplicates } = parsed;
         if value.is_null() {
             value.make_object();
         } else if !value.is_object() {

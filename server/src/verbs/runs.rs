@@ -23,6 +23,8 @@ impl Attempt<'_> {
         match kind.stored_as.as_str() {
             Limits::RESOURCE => return self.permit_rule::<Limits>(kind, object, write),
             Capacity::RESOURCE => return self.permit_rule::<Capacity>(kind, object, write),
+            // A copy keeps its original's place in a queue.
+            _ if self.original.is_some() => return Ok(()),
             _ => {}
         }
         let is_servers = std::ptr::eq(self.options.user, &user::SERVER);

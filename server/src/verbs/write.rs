@@ -136,7 +136,7 @@ impl Api {
 }
 
 /// `None` if the write lost a race.
-fn settle(outcome: Result<Written, Rejection>) -> Result<Option<Written>, ApiError> {
+pub(super) fn settle(outcome: Result<Written, Rejection>) -> Result<Option<Written>, ApiError> {
     match outcome {
         Ok(written) => Ok(Some(written)),
         Err(

@@ -6,5 +6,6 @@ mod format_1;
 mod process;
 mod secrets;
 mod start;
+mod transfer;
 mod usage;
 mod ws;

@@ -54,6 +54,8 @@ mod stories {
     mod runs;
     mod service_accounts;
     mod tenant_limits;
+    mod transfer;
+    mod transfer_refusals;
     mod upstream_answers;
     mod watches;
     mod webhooks;

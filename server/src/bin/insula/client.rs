@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use axum::http::Request;
+use axum::http::{Request, request};
 use futures_util::AsyncBufRead;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -34,6 +34,10 @@ struct Refusal {
     message: String,
 }
 
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    error.is::<Refusal>()
+}
+
 pub fn has_reason(error: &anyhow::Error, reason: &str) -> bool {
     error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.reason == reason)
 }
@@ -52,13 +56,17 @@ impl Client {
         path: &str,
         body: Option<Value>,
     ) -> anyhow::Result<Value> {
-        let _turn = self.requests.acquire().await?;
         let request = Request::builder()
             .method(if body.is_some() { "POST" } else { "GET" })
-            .uri(format!("/clusters/{workspace}/{path}"))
-            .header("user-agent", "insula")
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
-        self.connection.request(request).await.map_err(explain)
+            .uri(format!("/clusters/{workspace}/{path}"));
+        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        Ok(serde_json::from_str(&self.send(request, body).await?)?)
+    }
+
+    pub async fn send(&self, request: request::Builder, body: Vec<u8>) -> anyhow::Result<String> {
+        let _turn = self.requests.acquire().await?;
+        let request = request.header("user-agent", "insula").body(body)?;
+        self.connection.request_text(request).await.map_err(explain)
     }
 
     /// Gets a reply that is too large to hold.

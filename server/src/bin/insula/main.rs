@@ -10,6 +10,7 @@ mod restore;
 mod rotate;
 mod security;
 mod start;
+mod transfer;
 mod usage;
 mod ws;
 

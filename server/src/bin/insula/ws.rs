@@ -1,5 +1,6 @@
 //! `insula ws`.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
@@ -11,9 +12,10 @@ use insula_apis::name;
 use serde_json::{Value, json};
 
 use crate::client::{self, Client, REQUESTS_AT_ONCE, has_reason, print};
+use crate::transfer;
 
-const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
-const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
+pub const WORKSPACES: &str = "apis/tenancy.kcp.io/v1alpha1/workspaces";
+pub const LOGICAL_CLUSTER: &str = "apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -53,6 +55,38 @@ enum Command {
         #[arg(default_value = ".")]
         path: String,
     },
+    /// Saves the current workspace and all below it, as they are at one moment.
+    ///
+    /// The file has a line of JSON for each object, and holds Secrets in clear, so only you can
+    /// read it. You must be allowed to list everything in it: nothing is left out.
+    Export {
+        /// The file to write or replace, or `-` for standard output.
+        file: PathBuf,
+        /// Exports this workspace instead.
+        #[arg(long, value_name = "PATH", default_value = ".")]
+        from: String,
+    },
+    /// Creates a workspace below the current one from an export: all of it, or nothing.
+    ///
+    /// The copies get new UIDs, and keep their owners, status and order. Your rights and the
+    /// quotas over the new workspace apply.
+    Import {
+        /// The new workspace's name, or a path that ends in it.
+        name: String,
+        /// What `insula ws export` wrote, or `-` for standard input.
+        file: PathBuf,
+        /// The new workspace's type [default: the original's]
+        #[arg(long = "type", value_name = "TYPE")]
+        type_name: Option<String>,
+        /// Only finds out whether it would succeed.
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+/// The absolute path of a workspace to create. Even one called root is a child here.
+fn resolve_new(current: &str, name: &str) -> anyhow::Result<String> {
+    resolve(current, &if name.contains([':', '/']) { name.into() } else { format!(".:{name}") })
 }
 
 /// The absolute path that `path` means in the workspace `current`.
@@ -193,11 +227,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (settings, here) = (&server.settings, server.settings.current()?);
     let destination = match options.command {
         Command::Create { name, type_name, enter, ignore_existing } => {
-            // Even a workspace called root is a child here.
-            let path = resolve(
-                here.workspace(),
-                &if name.contains([':', '/']) { name } else { format!(".:{name}") },
-            )?;
+            let path = resolve_new(here.workspace(), &name)?;
             server.create(&path, type_name, ignore_existing).await?;
             if !enter {
                 return Ok(());
@@ -206,6 +236,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
         Command::Use { path } if path == "-" => settings.previous()?.workspace().to_owned(),
         Command::Use { path } => resolve(here.workspace(), &path)?,
+        Command::Export { file, from } => {
+            return transfer::export(&server, &resolve(here.workspace(), &from)?, &file).await;
+        }
+        Command::Import { name, file, type_name, dry_run } => {
+            let path = resolve_new(here.workspace(), &name)?;
+            return transfer::import(&server, &path, &file, type_name.as_deref(), dry_run).await;
+        }
         Command::Tree { path } => {
             let (top, _) = server.describe(&resolve(here.workspace(), &path)?).await?;
             let lines = server.branches(&top).await?;

@@ -92,7 +92,8 @@ impl<'a> Attempt<'a> {
         'a: 'c,
     {
         let (stated, kind) = (self.options.stated?, &call.endpoint.kind);
-        let meets_tenant = is_configured(&self.view) && !is_the_operators(call);
+        let meets_tenant =
+            is_configured(&self.view) && !is_the_operators(call) && self.original.is_none();
         let meets_host = self.api.plugins.admits(kind, call.subresource);
         if !meets_tenant && !meets_host {
             return None;

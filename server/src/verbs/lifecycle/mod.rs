@@ -34,7 +34,10 @@ pub trait Lifecycle: Sync {
         object: &mut Value,
         old: Option<&Value>,
     ) -> Outcome {
-        insula_kinds::admit(kind, object, old, attempt)
+        match attempt.original {
+            Some(_) => Ok(()),
+            None => insula_kinds::admit(kind, object, old, attempt),
+        }
     }
 
     /// Refuses a write to `status` before it is prepared.

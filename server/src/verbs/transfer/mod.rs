@@ -1,0 +1,21 @@
+//! Export and import of a workspace with its descendants.
+//!
+//! An import creates each object through the usual verb, as its caller, but on a private draft of
+//! the store. Only the finished subtree is committed, at once. So no controller sees a part of it,
+//! and a failure, even of the server, has nothing to clean up.
+
+mod export;
+mod import;
+mod item;
+mod original;
+
+pub use self::import::Destination;
+pub use self::original::Original;
+
+const SECRETS: insula_apis::Resource = insula_identity::SECRETS;
+const TYPE_ANNOTATION: &str = "internal.tenancy.kcp.io/type";
+
+/// Joins two paths, of which the first may be empty.
+fn below(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.into() } else { format!("{parent}:{name}") }
+}

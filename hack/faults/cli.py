@@ -14,6 +14,7 @@ SCENARIOS = {
     "kills": (scenarios.kills, "rounds of SIGKILL"),
     "power-cuts": (scenarios.power_cuts, "rounds of simulated power cuts; needs loop mounts"),
     "full-disks": (scenarios.full_disks, "rounds of filling the disk; needs loop mounts"),
+    "damage": (scenarios.damage, "rounds of harming the store's file at random"),
     "growth": (scenarios.growth, "MiB of live data to keep updating while the disk's use is measured"),
 }
 

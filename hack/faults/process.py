@@ -12,6 +12,10 @@ from harness.client import Client, Failure
 from harness.servers import START_TIMEOUT_SECONDS
 
 
+class Refusal(Failure):
+    """The server said why it will not start, and exited."""
+
+
 class Insula:
     root: Client
 
@@ -33,11 +37,15 @@ class Insula:
         return self.process
 
     def start(self) -> None:
-        began, output = time.monotonic(), self.launch().stdout
-        assert output
-        line = output.readline() if select.select([output], [], [], START_TIMEOUT_SECONDS)[0] else ""
-        if not line.startswith("ready https://"):
-            raise Failure(f"insula did not start: {self.log.read_text()[-2000:]}")
+        began, process = time.monotonic(), self.launch()
+        assert process.stdout
+        if not select.select([process.stdout], [], [], START_TIMEOUT_SECONDS)[0]:
+            raise Failure(f"insula hangs in its start: {self.log.read_text()[-2000:]}")
+        if not (line := process.stdout.readline()):
+            with process:
+                self.process = None
+            complaint = f"insula exited with {process.returncode}: {self.log.read_text()[-2000:]}"
+            raise (Refusal if process.returncode == 1 else Failure)(complaint)
         self.start_seconds = time.monotonic() - began
         tls = ssl.create_default_context(cafile=self.data / "keys/ca.crt")
         token = (self.data / "keys/shard-admin.token").read_text().strip()

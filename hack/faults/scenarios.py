@@ -1,6 +1,7 @@
 """Each scenario raises a Failure at the first broken promise, and returns a line that says what it did."""
 
 import random
+import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,13 @@ from pathlib import Path
 from faults import deletions
 from faults.disk import Disk
 from faults.ledger import DEFAULT, TENANT, Ledger, noise
-from faults.process import Insula
+from faults.process import Insula, Refusal
 from harness.client import Failure, until
 from harness.tools import output_of
 
 MIB = 1 << 20
 # docs/operations.md promises this.
-DISK_FLOOR = 64 * MIB
+DISK_FLOOR = 100 * MIB
 
 
 def kills(binary: Path, folder: Path, rounds: int, dice: random.Random) -> str:
@@ -102,6 +103,47 @@ def full_disks(binary: Path, folder: Path, rounds: int, dice: random.Random) -> 
 
 def _named(name: str) -> dict[str, object]:
     return {"metadata": {"name": name}}
+
+
+def damage(binary: Path, folder: Path, rounds: int, dice: random.Random) -> str:
+    """Harms copies of a store that has been restarted and has reused its space."""
+    original, refused = folder / "original", 0
+    with Insula(binary, folder / "data", folder / "log") as server:
+        server.start()
+        ledger = Ledger(server, dice)
+        for writes in 2000, 800:
+            with ledger.traffic():
+                _await_more(lambda: ledger.acknowledged, writes, "writes are acknowledged")
+            server.kill()
+            shutil.rmtree(original, ignore_errors=True)
+            shutil.copytree(server.data, original)
+            server.start()
+        for _ in range(rounds):
+            server.kill()
+            shutil.rmtree(server.data)
+            shutil.copytree(original, server.data)
+            _harm(server.data / "store/db", dice)
+            try:
+                server.start()
+            except Refusal as refusal:
+                if "store/db is damaged" not in str(refusal):
+                    raise
+                refused += 1
+            else:
+                ledger.check_revisions()
+                ledger.check_writes()
+    return f"{refused} were refused by name; the rest had lost nothing"
+
+
+def _harm(path: Path, dice: random.Random) -> None:
+    with path.open("r+b") as file:
+        place = dice.randrange(path.stat().st_size)
+        # One in four hits the header of a segment.
+        file.seek(dice.choice((place, place, place, place - place % (8 * MIB) + dice.randrange(24))))
+        if dice.random() < 0.15:
+            file.truncate()
+        else:
+            file.write(dice.choice((bytes, dice.randbytes))(dice.choice((1, 512, 4096, MIB))))
 
 
 def growth(binary: Path, folder: Path, megabytes: int, dice: random.Random) -> str:

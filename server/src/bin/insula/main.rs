@@ -54,7 +54,7 @@ async fn main() -> ExitCode {
         Command::Graph(options) => explain::graph(options).await,
         Command::Why(options) => explain::why(options).await,
         Command::Backup(options) => backup::run(options).await,
-        Command::Restore(options) => restore::run(options),
+        Command::Restore(options) => tokio::task::block_in_place(|| restore::run(options)),
         Command::Compact(options) => compact::run(options),
         Command::RotateKey(options) => rotate::run(options),
     };

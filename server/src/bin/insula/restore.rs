@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::io::{BufReader, Seek};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use insula::{Clock, SystemClock, default_key_file, write_private_file};
-use insula_storage::backend::{KeyRing, Vacancy, backup, create_private_folder, key_file};
+use anyhow::{Context, anyhow, ensure};
+use insula::{Clock, StorageError, SystemClock, default_key_file, write_private_file};
+use insula_storage::backend::{
+    Etcd, Fingerprint, KeyRing, Vacancy, backup, create_private_folder, key_file,
+};
 
 use crate::backup::progress;
 use crate::client::print;
@@ -26,6 +28,8 @@ pub struct Options {
     /// A key file that is to stay outside DIR. Give `insula start` the same one.
     #[arg(long, value_name = "FILE")]
     encryption_key_file: Option<PathBuf>,
+    #[command(flatten)]
+    etcd: crate::etcd::Options,
 }
 
 /// The files that the new data directory gets.
@@ -72,6 +76,22 @@ impl Keys {
         Ok(())
     }
 
+    /// The keys to read a backup with, if it `needs` any.
+    fn ring(&self, needs: Option<Fingerprint>) -> anyhow::Result<KeyRing> {
+        if needs.is_none() && !self.key_file.exists() {
+            return Ok(KeyRing::ephemeral());
+        }
+        key_file::read(&self.key_file, needs.as_slice()).map_err(|error| match error {
+            StorageError::MissingKey { path, key, problem } => anyhow!(
+                "the backup's Secrets need the encryption key with fingerprint {key} from {}: \
+                 {problem}; name the old server's keys/ folder with --keys, or its key file with \
+                 --encryption-key-file",
+                path.display()
+            ),
+            other => other.into(),
+        })
+    }
+
     fn install(&self) -> anyhow::Result<()> {
         for (path, text) in self.files.iter().filter(|(path, _)| !path.exists()) {
             write_private_file(path, text).with_context(|| named(path))?;
@@ -84,39 +104,37 @@ fn named(path: &Path) -> String {
     path.display().to_string()
 }
 
+/// This blocks.
 pub fn run(options: Options) -> anyhow::Result<()> {
-    let Options { file, data_dir, .. } = &options;
+    let keys = Keys::gather(&options)?;
+    let (etcd, file, data_dir) = (options.etcd.settings(), &options.file, &options.data_dir);
     let unusable = || format!("cannot restore {}", file.display());
-    Vacancy::check(data_dir)?;
+    if etcd.is_none() {
+        Vacancy::check(data_dir)?;
+    }
+    keys.ensure_none_is_replaced()?;
     let mut input = BufReader::new(File::open(file).with_context(unusable)?);
     let summary = backup::verify(&mut input, progress("checked")).with_context(unusable)?;
-
-    let keys = Keys::gather(&options)?;
-    keys.ensure_none_is_replaced()?;
-    let ring = match summary.key() {
-        None if !keys.key_file.exists() => KeyRing::ephemeral(),
-        None => key_file::read(&keys.key_file, &[])?,
-        Some(key) => key_file::read(&keys.key_file, &[key]).map_err(|error| match error {
-            insula::StorageError::MissingKey { path, problem, .. } => anyhow::anyhow!(
-                "the backup's Secrets need the encryption key with fingerprint {key}, which is not \
-                 in {} ({problem}); name the old server's keys/ folder with --keys, or its key \
-                 file with --encryption-key-file",
-                path.display()
-            ),
-            other => other.into(),
-        })?,
-    };
     input.rewind().with_context(unusable)?;
-    let objects = backup::read(input, &ring).with_context(unusable)?;
+    let objects = backup::read(input, &keys.ring(summary.key())?).with_context(unusable)?;
     let head = summary.revision_to_restore_at(SystemClock.now());
 
-    create_private_folder(data_dir).with_context(|| named(data_dir))?;
-    let vacancy = Vacancy::claim(data_dir)?;
-    keys.install()?;
-    key_file::create(&keys.key_file)?;
-    vacancy.fill(key_file::read(&keys.key_file, &[])?, head, &objects)?;
-
-    print(&format!("restored {} objects to {}\n", objects.len(), data_dir.display()))?;
+    let place = match etcd {
+        Some(settings) => {
+            Etcd::restore(&settings, &keys.key_file, head, &objects)?;
+            keys.install()?;
+            format!("etcd, with the keys in {}", data_dir.display())
+        }
+        None => {
+            create_private_folder(data_dir).with_context(|| named(data_dir))?;
+            let vacancy = Vacancy::claim(data_dir)?;
+            keys.install()?;
+            key_file::create(&keys.key_file)?;
+            vacancy.fill(key_file::read(&keys.key_file, &[])?, head, &objects)?;
+            named(data_dir)
+        }
+    };
+    print(&format!("restored {} objects to {place}\n", objects.len()))?;
     if !data_dir.join("keys/ca.key").exists() {
         print("Without the old keys/ folder, old kubeconfigs and tokens will not be accepted.\n")?;
     }

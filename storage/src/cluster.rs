@@ -1,10 +1,10 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use imbl::OrdMap;
 use insula_apis::{ClusterId, Resource};
 use smol_str::SmolStr;
 
+use crate::map::Map;
 use crate::tally::Tally;
 use crate::{Entries, Key, Object, Place, Tag, Usage};
 
@@ -13,12 +13,12 @@ use crate::{Entries, Key, Object, Place, Tag, Usage};
 /// Wherever a method takes a namespace, the empty one stands for the whole cluster.
 #[derive(Clone, Default)]
 pub struct Cluster {
-    objects: OrdMap<Key, Arc<Object>>,
+    objects: Map<Key, Arc<Object>>,
     /// By owner's UID, then by the revision that created the dependent.
-    dependents: OrdMap<(SmolStr, u64), Arc<Object>>,
-    claims: OrdMap<SmolStr, Arc<Object>>,
+    dependents: Map<(SmolStr, u64), Arc<Object>>,
+    claims: Map<SmolStr, Arc<Object>>,
     /// By tag, then by the revision that created the object.
-    tags: OrdMap<(Tag, u64), Arc<Object>>,
+    tags: Map<(Tag, u64), Arc<Object>>,
     pub(crate) tally: Tally,
     pub(crate) place: Option<Place>,
 }
@@ -38,7 +38,7 @@ impl Cluster {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
+        self.len() == 0
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
@@ -90,10 +90,7 @@ impl Cluster {
 
     /// The objects that have this tag, oldest first.
     pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        // Most clusters have no tags, and every commit asks.
-        let found =
-            (!self.tags.is_empty()).then(|| self.tags.range((tag.clone(), 0)..=(tag, u64::MAX)));
-        found.into_iter().flatten().map(|(_, object)| object)
+        self.tags.range((tag.clone(), 0)..=(tag, u64::MAX)).map(|(_, object)| object)
     }
 
     pub fn claimant(&self, claim: &str) -> Option<&Arc<Object>> {
@@ -113,7 +110,7 @@ impl Cluster {
 
     /// Every object that has owners, once for each.
     pub fn owned(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.dependents.values()
+        self.dependents.range(..).map(|(_, object)| object)
     }
 
     pub fn dependents<'a>(

@@ -75,11 +75,12 @@ impl History {
                 let streams = self.streams.entry(cluster).or_default();
                 match streams.iter_mut().find(|stream| stream.resource == *resource) {
                     Some(stream) => stream.newest = change.revision,
-                    None => streams.push(Stream {
-                        resource: resource.clone(),
-                        newest: change.revision,
-                        newest_evicted: Revision(0),
-                    }),
+                    None => {
+                        // Every workspace has such a list, and it seldom grows.
+                        streams.reserve_exact(1);
+                        let (resource, newest) = (resource.clone(), change.revision);
+                        streams.push(Stream { resource, newest, newest_evicted: Revision(0) });
+                    }
                 }
             }
             if change.ends_cluster {

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use crate::Object;
 
 /// The part of an object's metadata that is read often enough to keep parsed.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub uid: SmolStr,

@@ -1,6 +1,8 @@
 use std::any::Any;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,6 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::content::Content;
 use crate::memo::Memo;
 use crate::{Key, Metadata, Revision, print};
 
@@ -26,7 +29,7 @@ pub struct Object {
     key: Key,
     pub(crate) stamp: Stamp,
     pub(crate) layout: Layout,
-    json: Box<[u8]>,
+    pub(crate) content: Content,
     meta: Metadata,
     pub(crate) memo: Memo,
 }
@@ -45,6 +48,19 @@ pub(crate) struct Layout {
     pub body: u32,
     /// Just past the metadata's closing brace.
     pub metadata_end: u32,
+}
+
+impl Layout {
+    /// Where the digits of the revision are.
+    fn version(self) -> Range<usize> {
+        let start = self.body as usize + METADATA_KEY.len() + VERSION_KEY.len();
+        start..start + Revision::DIGITS
+    }
+
+    fn read_metadata<'a, T: Deserialize<'a>>(self, json: &'a [u8]) -> Option<T> {
+        let value = self.body as usize + METADATA_KEY.len()..self.metadata_end as usize;
+        serde_json::from_slice(json.get(value)?).ok()
+    }
 }
 
 fn push_other_fields(json: &mut Vec<u8>, object: &Value, except: &[&str]) {
@@ -78,7 +94,7 @@ impl Object {
             key: Key::new(resource, meta["namespace"].text(), meta["name"].text()),
             stamp: Stamp::default(),
             layout,
-            json: json.as_slice().into(),
+            content: Content::Plain(json.as_slice().into()),
             meta: Metadata::deserialize(meta)?,
             memo: Memo::default(),
         })
@@ -92,22 +108,21 @@ impl Object {
         layout: Layout,
         json: Box<[u8]>,
     ) -> Option<Self> {
-        let metadata = layout.body as usize + METADATA_KEY.len()..layout.metadata_end as usize;
-        let meta = serde_json::from_slice(json.get(metadata)?).ok()?;
-        Some(Self { cluster, key, stamp, layout, json, meta, memo: Memo::default() })
+        let (meta, content) = (layout.read_metadata(&json)?, Content::Plain(json));
+        Some(Self { cluster, key, stamp, layout, content, meta, memo: Memo::default() })
     }
 
     pub(crate) fn set_stamp(&mut self, stamp: Stamp) {
         self.stamp = stamp;
-        let at = self.version_at();
-        self.json[at..at + Revision::DIGITS].copy_from_slice(&stamp.revision.digits());
+        if let Content::Plain(json) = &mut self.content {
+            json[self.layout.version()].copy_from_slice(&stamp.revision.digits());
+        }
     }
 
     /// This object under another revision, as the event of its deletion shows it.
     pub fn seen_at(&self, revision: Revision) -> Self {
-        let (key, json) = (self.key.clone(), self.json.clone());
-        let mut copy = Self::restore(self.cluster, key, self.stamp, self.layout, json)
-            .expect("its parts fit together");
+        let (key, content, meta) = (self.key.clone(), self.content.clone(), self.meta.clone());
+        let mut copy = Self { key, content, meta, memo: Memo::default(), ..*self };
         copy.set_stamp(Stamp { revision, ..self.stamp });
         copy
     }
@@ -122,14 +137,11 @@ impl Object {
 
     /// Whether the two differ only in their revision.
     pub fn has_content_of(&self, other: &Self) -> bool {
-        let (start, end) = (self.version_at(), self.version_at() + Revision::DIGITS);
-        self.json.len() == other.json.len()
-            && self.json[..start] == other.json[..start]
-            && self.json[end..] == other.json[end..]
-    }
-
-    fn version_at(&self) -> usize {
-        self.layout.body as usize + METADATA_KEY.len() + VERSION_KEY.len()
+        let Range { start, end } = self.layout.version();
+        self.size() == other.size() && {
+            let (own, other) = (self.json(), other.json());
+            own[..start] == other[..start] && own[end..] == other[end..]
+        }
     }
 
     pub fn cluster(&self) -> ClusterId {
@@ -166,8 +178,13 @@ impl Object {
         self.type_field(7)
     }
 
+    /// The JSON before its metadata.
+    pub(crate) fn type_fields(&self) -> &[u8] {
+        &self.content.plain_or_sample()[..self.layout.body as usize]
+    }
+
     fn type_field(&self, quotes_before: usize) -> &str {
-        let mut pieces = self.json[..self.layout.body as usize].split(|byte| *byte == b'"');
+        let mut pieces = self.type_fields().split(|byte| *byte == b'"');
         pieces.nth(quotes_before).and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
     }
 
@@ -177,11 +194,32 @@ impl Object {
         const FIXED: usize = 640;
         let names = self.key.name.len() + self.key.namespace.len();
         // Allocators round sizes up, by about an eighth.
-        FIXED + self.json.len() * 9 / 8 + 2 * names + self.meta.footprint()
+        FIXED + self.size() * 9 / 8 + 2 * names + self.meta.footprint()
     }
 
-    pub fn json(&self) -> &[u8] {
-        &self.json
+    /// The length of its JSON.
+    pub fn size(&self) -> usize {
+        match &self.content {
+            Content::Plain(json) => json.len(),
+            Content::Packed(packed) => packed.length,
+        }
+    }
+
+    pub fn json(&self) -> Cow<'_, [u8]> {
+        self.part(0..self.size())
+    }
+
+    fn part(&self, range: Range<usize>) -> Cow<'_, [u8]> {
+        match &self.content {
+            Content::Plain(json) => Cow::Borrowed(&json[range]),
+            Content::Packed(packed) => {
+                let mut json = packed.unpack();
+                json[self.layout.version()].copy_from_slice(&self.revision().digits());
+                json.truncate(range.end);
+                json.drain(..range.start);
+                Cow::Owned(json)
+            }
+        }
     }
 
     /// The JSON without copying it.
@@ -189,33 +227,36 @@ impl Object {
         struct Owner(Arc<Object>);
         impl AsRef<[u8]> for Owner {
             fn as_ref(&self) -> &[u8] {
-                &self.0.json
+                self.0.content.plain_or_sample()
             }
         }
-        Bytes::from_owner(Owner(self))
+        match self.content {
+            Content::Plain(_) => Bytes::from_owner(Owner(self)),
+            Content::Packed(_) => self.json().into_owned().into(),
+        }
     }
 
     /// The JSON after its type fields: `"metadata":{…},…}`.
-    pub fn body(&self) -> &[u8] {
-        &self.json[self.layout.body as usize..]
+    pub fn body(&self) -> Cow<'_, [u8]> {
+        self.part(self.layout.body as usize..self.size())
     }
 
     /// The member `"metadata":{…}`.
-    pub fn metadata_member(&self) -> &[u8] {
-        &self.json[self.layout.body as usize..self.layout.metadata_end as usize]
+    pub fn metadata_member(&self) -> Cow<'_, [u8]> {
+        self.part(self.layout.body as usize..self.layout.metadata_end as usize)
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_slice(&self.json).expect("stored objects are JSON of bounded depth")
+        serde_json::from_slice(&self.json()).expect("stored objects are JSON of bounded depth")
     }
 
     pub fn value_without_managed_fields(&self) -> Value {
         let read = || {
-            let metadata = &self.metadata_member()[METADATA_KEY.len()..];
-            let members: BTreeMap<&str, &RawValue> = serde_json::from_slice(metadata).ok()?;
+            let json = self.json();
+            let members: BTreeMap<&str, &RawValue> = self.layout.read_metadata(&json)?;
             let owners = members.get("managedFields")?.get();
-            let start = self.json.element_offset(&owners.as_bytes()[0])?;
-            let json = [&self.json[..start], b"null", &self.json[start + owners.len()..]].concat();
+            let start = json.element_offset(&owners.as_bytes()[0])?;
+            let json = [&json[..start], b"null", &json[start + owners.len()..]].concat();
             serde_json::from_slice(&json).ok()
         };
         read().unwrap_or_else(|| self.value())

@@ -1,9 +1,9 @@
 //! Running totals over objects.
 
-use imbl::OrdMap;
 use insula_apis::Resource;
 use smol_str::SmolStr;
 
+use crate::map::Map;
 use crate::{Entries, Object};
 
 /// How much room some objects take.
@@ -42,7 +42,7 @@ fn signed<'a>(
 
 /// By namespace, then name. The empty namespace holds the sum of all. Zero has no entry.
 #[derive(Clone, Default)]
-struct Totals(OrdMap<(SmolStr, SmolStr), i128>);
+struct Totals(Map<(SmolStr, SmolStr), i128>);
 
 impl Totals {
     fn add(&mut self, namespace: &SmolStr, name: &SmolStr, amount: i128) {

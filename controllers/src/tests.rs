@@ -116,6 +116,7 @@ impl Bench {
         let options = StoreOptions {
             clock: Arc::new(SystemClock),
             guards: vec![],
+            recurs: |_| false,
             history: Default::default(),
         };
         let store = Arc::new(Store::open(Box::new(Memory), options).unwrap());

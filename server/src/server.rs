@@ -262,6 +262,7 @@ impl Builder {
         let options = StoreOptions {
             clock: self.clock.clone(),
             guards: verbs::guards(self.capacity),
+            recurs: verbs::recurs,
             history: self.history,
         };
         if let Some(settings) = self.etcd.take() {

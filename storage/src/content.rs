@@ -91,7 +91,8 @@ mod tests {
         for (version, letters) in [("v1", 8), ("v1", 8), ("v2", 8), ("v2", 900)] {
             let text: String = (0..letters).map(|_| random.alphanumeric()).collect();
             let metadata = json!({"name": "a", "labels": {"b": "c"}, "managedFields": [{}]});
-            let value = json!({"apiVersion": version, "kind": "K", "metadata": metadata, "d": text});
+            let value =
+                json!({"apiVersion": version, "kind": "K", "metadata": metadata, "d": text});
             let new = || Object::new(ClusterId::ROOT, &Resource::CONFIG_MAPS, &value).unwrap();
             let (plain, mut packed) = (new(), new());
             packer.pack(&mut packed);

@@ -51,7 +51,7 @@ struct Stream {
 /// The memory that only history holds on to. The object after a change is either still live, or
 /// is counted by the change that replaced it.
 fn weight(change: &Change) -> usize {
-    256 + change.before.as_ref().map_or(0, |before| before.json().len())
+    256 + change.before.as_ref().map_or(0, |before| before.size())
 }
 
 impl History {

@@ -11,7 +11,7 @@ use crate::backend::Etcd;
 use crate::backend::etcd::{Appended, News, Write};
 use crate::queue::{Reader, Submission};
 use crate::shared::Shared;
-use crate::{Change, Rejection, Revision, Snapshot, StorageError, guard};
+use crate::{Change, Rejection, Revision, Snapshot, StorageError};
 
 /// How often an idle replica reads the head, in case its watch has stalled or etcd has gone.
 const POLL: Duration = Duration::from_millis(500);
@@ -192,8 +192,8 @@ impl Replica {
         changes: &mut Vec<Arc<Change>>,
     ) -> bool {
         let follows = state.revision.0 + writes.len() as u64 == last.0;
-        for (cluster, key, after) in writes.into_iter().filter(|_| follows) {
-            after.iter().for_each(|object| guard::prepare(&self.shared.guards, object));
+        for (cluster, key, mut after) in writes.into_iter().filter(|_| follows) {
+            after.iter_mut().for_each(|object| self.shared.intake.prepare(object));
             let before = state.get(cluster, &key).cloned();
             changes.push(Change::make(state, before, after.map(Arc::new)));
         }

@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::backend::Loaded;
+use crate::content::Packer;
 use crate::history::History;
 use crate::queue::Queue;
 use crate::transaction::Context;
 use crate::{
-    Change, Guard, HistoryLimits, Revision, Role, Snapshot, StorageError, StoreOptions,
+    Change, Guard, HistoryLimits, Object, Revision, Role, Snapshot, StorageError, StoreOptions,
     Transaction, Write, guard,
 };
 
@@ -27,7 +28,7 @@ pub(crate) trait Subscriber: Send + Sync {
 
 pub(crate) struct Shared {
     pub clock: Arc<dyn Clock>,
-    pub guards: Vec<Box<dyn Guard>>,
+    pub intake: Intake,
     pub queue: Queue,
     pub current: ArcSwap<Snapshot>,
     pub history: Mutex<History>,
@@ -39,11 +40,25 @@ pub(crate) struct Shared {
     history_limits: HistoryLimits,
 }
 
-fn index(loaded: Loaded, guards: &[Box<dyn Guard>], clock: &dyn Clock) -> Snapshot {
+/// What is done to every object before it is stored, outside the commit.
+pub(crate) struct Intake {
+    guards: Vec<Box<dyn Guard>>,
+    packer: Packer,
+}
+
+impl Intake {
+    pub fn prepare(&self, object: &mut Object) {
+        guard::prepare(&self.guards, object);
+        self.packer.pack(object);
+    }
+}
+
+fn index(loaded: Loaded, intake: &Intake, clock: &dyn Clock) -> Snapshot {
     let mut state = Snapshot::default();
     state.revision = loaded.head.unwrap_or_else(|| Revision::at(clock.now()));
-    for object in loaded.objects.into_iter().map(Arc::new) {
-        guard::prepare(guards, &object);
+    for mut object in loaded.objects {
+        intake.prepare(&mut object);
+        let object = Arc::new(object);
         state.replace(object.cluster(), object.key(), Some(&object));
     }
     state
@@ -55,11 +70,12 @@ impl Shared {
         options: StoreOptions,
         role: Option<watch::Sender<Role>>,
     ) -> Arc<Self> {
-        let StoreOptions { clock, guards, history } = options;
-        let state = index(loaded, &guards, &*clock);
+        let StoreOptions { clock, guards, recurs, history } = options;
+        let intake = Intake { guards, packer: Packer::new(recurs) };
+        let state = index(loaded, &intake, &*clock);
         Arc::new(Self {
             clock,
-            guards,
+            intake,
             queue: Queue::default(),
             history: Mutex::new(History::new(state.revision, history)),
             current: ArcSwap::from_pointee(state),
@@ -70,15 +86,16 @@ impl Shared {
         })
     }
 
-    /// Does the guards' parsing, which the commit leaves to others.
-    pub fn prepare(&self, transaction: &Transaction) {
-        for object in transaction.writes.iter().filter_map(Write::stored) {
-            guard::prepare(&self.guards, object);
+    pub fn prepare(&self, transaction: &mut Transaction) {
+        for write in &mut transaction.writes {
+            if let Write::Create(object) | Write::Update(object, _) | Write::Amend(object) = write {
+                self.intake.prepare(object);
+            }
         }
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context { guards: &self.guards, second: self.clock.now().as_second() }
+        Context { guards: &self.intake.guards, second: self.clock.now().as_second() }
     }
 
     /// History first, then the snapshot, then subscribers: each may rely on the one before.
@@ -91,8 +108,7 @@ impl Shared {
 
     /// Goes on from another state, without the changes that led to it.
     pub fn replace(&self, loaded: Loaded) {
-        let state = index(loaded, &self.guards, &*self.clock);
-
+        let state = index(loaded, &self.intake, &*self.clock);
         *self.history.lock() = History::new(state.revision, self.history_limits);
         self.current.store(Arc::new(state));
         self.notify(|subscriber| subscriber.skip_ahead());

@@ -11,13 +11,15 @@ use crate::queue::Submission;
 use crate::replica::Replica;
 use crate::shared::Shared;
 use crate::{
-    Backend, Change, Expired, Guard, HistoryLimits, Rejection, Revision, Role, Scope, Snapshot,
-    StorageError, Transaction,
+    Backend, Change, Expired, Guard, HistoryLimits, Key, Rejection, Revision, Role, Scope,
+    Snapshot, StorageError, Transaction,
 };
 
 pub struct StoreOptions {
     pub clock: Arc<dyn Clock>,
     pub guards: Vec<Box<dyn Guard>>,
+    /// Whether many workspaces hold much the same under this key. Such objects are packed.
+    pub recurs: fn(&Key) -> bool,
     pub history: HistoryLimits,
 }
 
@@ -87,9 +89,9 @@ impl Store {
     /// with one change for each write; dropping the future does not withdraw it.
     pub fn commit(
         &self,
-        transaction: Transaction,
+        mut transaction: Transaction,
     ) -> impl Future<Output = Result<Vec<Arc<Change>>, Rejection>> + use<> {
-        self.shared.prepare(&transaction);
+        self.shared.prepare(&mut transaction);
         let (reply, outcome) = oneshot::channel();
         self.shared.queue.push(Submission { transaction, reply });
         async { outcome.await.unwrap_or(Err(Rejection::Unavailable("it has stopped".into()))) }

@@ -19,7 +19,7 @@ pub struct Size {
 impl Size {
     pub fn of(object: &Object) -> Self {
         let footprint = object.footprint() + Entries::of(object).footprint();
-        Self { objects: 1, bytes: object.json().len() as i64, footprint: footprint as i64 }
+        Self { objects: 1, bytes: object.size() as i64, footprint: footprint as i64 }
     }
 
     fn add(&mut self, other: Self, sign: i64) {

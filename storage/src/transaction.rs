@@ -198,7 +198,7 @@ impl Transaction {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.writes.iter().filter_map(Write::stored).map(|object| object.json().len()).sum()
+        self.writes.iter().filter_map(Write::stored).map(|object| object.size()).sum()
     }
 
     /// Applies all of it to `state`, or nothing. A dry run makes no changes.

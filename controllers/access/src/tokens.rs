@@ -32,7 +32,7 @@ impl Guard for TokenSecretIndex {
         }
         let key = object.key();
         if key.resource == SECRETS
-            && serde_json::from_slice::<Typed>(object.json()).is_ok_and(|it| it.r#type == TYPE)
+            && serde_json::from_slice::<Typed>(&object.json()).is_ok_and(|it| it.r#type == TYPE)
         {
             let secret = object.value();
             let account = secret.at("metadata.annotations")[NAME_ANNOTATION].text();

@@ -11,7 +11,7 @@ use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Wo
 use insula_storage::Key;
 use smol_str::SmolStr;
 
-pub use content::starting_content;
+pub use content::{is_starting, starting_content};
 
 pub struct Namespaces {
     root_ca: Arc<str>,

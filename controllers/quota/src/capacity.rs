@@ -34,10 +34,10 @@ pub(crate) fn overhead(object: &Object) -> usize {
         8 << 10
     } else if *resource == Resource::CRDS {
         // Its compiled schemas, which have a node for about every JSON object.
-        object.json().len() + 1024 * object.json().iter().filter(|byte| **byte == b'{').count()
+        object.size() + 1024 * object.json().iter().filter(|byte| **byte == b'{').count()
     } else if crate::limits::is_quota(resource) {
         // Its parsed limits and scopes.
-        2 * object.json().len()
+        2 * object.size()
     } else {
         0
     }

@@ -39,7 +39,7 @@ impl<'a> Demand<'a> {
         let resource = &change.object().key().resource;
         for (measure, growth) in [
             (Measure::Objects, growth(|_| 1)),
-            (Measure::Bytes, growth(|it| it.json().len() as i64)),
+            (Measure::Bytes, growth(|it| it.size() as i64)),
             (Measure::Count(resource.clone()), growth(|_| 1)),
         ] {
             self.parts.push(Part { measure, meter: None, amount: Quantity::whole(growth) });

@@ -46,7 +46,7 @@ struct Owner {
 struct ObjectLimit(i64);
 
 pub fn prepare(cluster: &Object, entries: &mut Entries) {
-    let Stated { metadata, spec } = serde_json::from_slice(cluster.json()).unwrap_or_default();
+    let Stated { metadata, spec } = serde_json::from_slice(&cluster.json()).unwrap_or_default();
     let Owner { cluster: parent, name } = spec.owner;
     entries.place = ClusterId::parse(&parent).map(|parent| Place { parent, name });
     if let Ok(limit @ 1..) = metadata.annotations.object_limit.parse() {

@@ -37,7 +37,7 @@ impl Mark {
 
     /// Parses nothing in the many objects that have none.
     pub fn of(object: &Object) -> Option<Self> {
-        memchr::memmem::find(object.metadata_member(), ANNOTATION.as_bytes())?;
+        memchr::memmem::find(&object.metadata_member(), ANNOTATION.as_bytes())?;
         Self::read(&object.value())
     }
 

@@ -98,7 +98,7 @@ impl Mark {
 
     /// Parses nothing in the many objects that have none.
     pub fn of(object: &Object) -> Option<&Self> {
-        memchr::memmem::find(object.metadata_member(), ANNOTATION.as_bytes())?;
+        memchr::memmem::find(&object.metadata_member(), ANNOTATION.as_bytes())?;
         object.memo(|object| Self::on(&object.value())).as_ref()
     }
 

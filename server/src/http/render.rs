@@ -76,7 +76,7 @@ impl Renderer {
         if is_as_stored {
             return object.bytes();
         }
-        let mut out = Vec::with_capacity(object.json().len() + 128);
+        let mut out = Vec::with_capacity(object.size() + 128);
         self.object(&object, &mut out);
         out.into()
     }
@@ -231,12 +231,12 @@ impl Renderer {
         } else {
             out.push(b'{');
         }
-        out.extend_from_slice(shown.body());
+        out.extend_from_slice(&shown.body());
     }
 }
 
 fn metadata(object: &Object, api_version: &str, out: &mut Vec<u8>) {
     open_typed(out, api_version, "PartialObjectMetadata");
-    out.extend_from_slice(object.metadata_member());
+    out.extend_from_slice(&object.metadata_member());
     out.push(b'}');
 }

@@ -149,7 +149,7 @@ impl Stream {
                     return ControlFlow::Continue(());
                 }
             };
-            out.reserve(object.json().len() + 64);
+            out.reserve(object.size() + 64);
             line(kind, out, |out| renderer.object(object, out));
             if out.len() < PIECE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };

@@ -77,7 +77,7 @@ impl<K> Reader<K> {
     pub fn at_once(&self, endpoint: &Endpoint, object: &Object) -> Option<serde_json::Result<K>> {
         let value = if self.is_metadata_only {
             let mut value =
-                serde_json::from_slice(&[b"{", object.metadata_member(), b"}"].concat()).ok()?;
+                serde_json::from_slice(&[b"{", &*object.metadata_member(), b"}"].concat()).ok()?;
             endpoint.set_type(&mut value);
             value
         } else {

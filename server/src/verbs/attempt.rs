@@ -217,7 +217,7 @@ impl<'a> Attempt<'a> {
         }
         // The few bytes that mark a deletion must always fit.
         if old.meta().is_terminating() == object.meta().is_terminating() {
-            object = within_limit(object, old.json().len())?;
+            object = within_limit(object, old.size())?;
         }
         let rehearsed = self.rehearse(&object, old.revision());
         Ok(self.push(Write::Update(object, old.revision()), Effect::Kept, rehearsed))
@@ -259,7 +259,7 @@ impl<'a> Attempt<'a> {
 
 /// An object that is already too large may stay as large.
 fn within_limit(object: Object, size_before: usize) -> Result<Object, ApiError> {
-    let size = object.json().len();
+    let size = object.size();
     if size <= MOST_OBJECT_BYTES.max(size_before) {
         return Ok(object);
     }

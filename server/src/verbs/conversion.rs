@@ -60,7 +60,7 @@ impl Api {
         while !rest.is_empty() {
             let mut bytes = 0;
             let is_full = |object: &&mut Arc<Object>| {
-                bytes += object.json().len();
+                bytes += object.size();
                 bytes >= BATCH_BYTES
             };
             let count = rest.iter().position(is_full).map_or(rest.len(), |last| last + 1);

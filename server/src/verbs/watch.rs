@@ -82,7 +82,7 @@ impl Inbox {
         // A route that resumes brings changes older than those of the route before it.
         all.make_contiguous().sort_by_key(|change| change.revision);
         queue.changes = all.split_off(all.partition_point(|change| change.revision <= last));
-        queue.bytes = queue.changes.iter().map(|change| change.object().json().len()).sum();
+        queue.bytes = queue.changes.iter().map(|change| change.object().size()).sum();
         all.into()
     }
 
@@ -101,7 +101,7 @@ impl Inbox {
                 (queue.ended, queue.has_gap) = (true, true);
                 break;
             }
-            queue.bytes += change.object().json().len();
+            queue.bytes += change.object().size();
             queue.changes.push_back(change.clone());
         }
         drop(queue);
@@ -320,7 +320,7 @@ impl Watch {
         }
         let mut queue = self.inbox.queue.lock();
         let change = queue.changes.pop_front()?;
-        queue.bytes -= change.object().json().len();
+        queue.bytes -= change.object().size();
         if queue.changes.is_empty() {
             queue.changes.shrink_to(64);
         }

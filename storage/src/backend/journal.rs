@@ -26,7 +26,7 @@ const CLEANING_STEP: i64 = 1 << 20;
 
 /// The entry of a batch: one record for each change, in order.
 pub fn entry_of(changes: &[Arc<Change>], keys: &KeyRing) -> Vec<u8> {
-    let size = |change: &Arc<Change>| change.after.as_ref().map_or(0, |it| it.json().len());
+    let size = |change: &Arc<Change>| change.after.as_ref().map_or(0, |it| it.size());
     let overhead = changes.len() * RECORD_OVERHEAD as usize;
     let mut records = Vec::with_capacity(overhead + changes.iter().map(size).sum::<usize>());
     for change in changes {

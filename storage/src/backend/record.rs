@@ -74,8 +74,9 @@ pub fn put_object(out: &mut Vec<u8>, object: &Object, keys: &KeyRing) {
     out.put_u32_le(sealed_with.map_or(NOT_ENCRYPTED, |key| key.0.get()));
     out.put_u32_le(object.layout.body);
     out.put_u32_le(object.layout.metadata_end);
-    let sealed = sealed_with.map(|_| keys.seal(&out[start..], object.json()));
-    put_bytes(out, sealed.as_deref().unwrap_or(object.json()));
+    let json = object.json();
+    let sealed = sealed_with.map(|_| keys.seal(&out[start..], &json));
+    put_bytes(out, sealed.as_deref().unwrap_or(&json));
 }
 
 fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -39,7 +39,12 @@ pub(crate) fn sled(folder: &Path) -> Result<Sled, StorageError> {
 }
 
 pub(crate) fn options() -> StoreOptions {
-    StoreOptions { clock: Arc::new(StoppedClock), guards: vec![], history: Default::default() }
+    StoreOptions {
+        clock: Arc::new(StoppedClock),
+        guards: vec![],
+        recurs: |key| key.name.len() % 2 == 0,
+        history: Default::default(),
+    }
 }
 
 pub(crate) fn cluster(number: u8) -> ClusterId {

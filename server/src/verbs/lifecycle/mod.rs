@@ -15,7 +15,7 @@ mod workspace_type;
 use insula_apis::json::Json;
 use insula_apis::time::{self, Timestamp};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
-use insula_storage::{Guard, Object};
+use insula_storage::{Guard, Key, Object};
 use serde_json::Value;
 
 pub use self::definition::check_definition;
@@ -139,6 +139,20 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
         Box::new(insula_runqueue::MarkIndex),
         Box::new(insula_sink::Index),
     ]
+}
+
+/// Whether this is the key of something that every workspace has, give or take its names.
+pub fn recurs(key: &Key) -> bool {
+    const WHOLE: [Resource; 4] = [
+        Resource::API_BINDINGS,
+        Resource::LOGICAL_CLUSTERS,
+        Resource::NAMESPACES,
+        Resource::WORKSPACES,
+    ];
+    WHOLE.contains(&key.resource)
+        || insula_namespace_controller::is_starting(key)
+        || (key.name == workspace::ADMIN_BINDING
+            && key.resource == insula_access::CLUSTER_ROLE_BINDINGS)
 }
 
 fn is_terminating(object: &Value) -> bool {

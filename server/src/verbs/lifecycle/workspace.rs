@@ -20,6 +20,9 @@ use crate::tenancy::{Duty, Lineage, Reference, Resolver, SHARD_NAME, SHARDS};
 
 const ANNOTATIONS: [&str; 3] = [CHILD_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
 
+/// Makes its creator a workspace's administrator.
+pub const ADMIN_BINDING: &str = "workspace-admin";
+
 /// How many levels of workspaces may lie below `root`. Each request walks down them.
 const MOST_DEPTH: usize = 256;
 
@@ -115,7 +118,7 @@ fn admin_binding(creator: &User) -> Value {
     json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRoleBinding",
-        "metadata": {"name": "workspace-admin"},
+        "metadata": {"name": ADMIN_BINDING},
         "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "User", "name": name}],
     })

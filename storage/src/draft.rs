@@ -6,8 +6,7 @@ use foldhash::HashMap;
 use insula_apis::ClusterId;
 
 use crate::shared::Shared;
-use crate::transaction::Context;
-use crate::{Key, Object, Rejection, Revision, Snapshot, Store, Transaction, Write, guard};
+use crate::{Key, Object, Rejection, Revision, Snapshot, Store, Transaction, Write};
 
 /// A private copy of the store. It judges transactions as a commit would, and nobody else sees them.
 pub struct Draft {
@@ -30,12 +29,9 @@ impl Draft {
         &self.state
     }
 
-    pub fn apply(&mut self, transaction: Transaction) -> Result<(), Rejection> {
-        let Shared { guards, clock, .. } = &*self.shared;
-        for object in transaction.writes.iter().filter_map(Write::stored) {
-            guard::prepare(guards, object);
-        }
-        let context = Context { guards, second: clock.now().as_second() };
+    pub fn apply(&mut self, mut transaction: Transaction) -> Result<(), Rejection> {
+        self.shared.prepare(&mut transaction);
+        let context = self.shared.context();
         for change in transaction.apply(Arc::make_mut(&mut self.state), &context)? {
             let place = (change.object().cluster(), change.object().key().clone());
             self.originals.entry(place).or_insert_with(|| change.before.clone());

@@ -142,10 +142,9 @@ impl Replica {
                 drop(superseded);
             }
             Some(Appended::Overtaken | Appended::Refused(_)) => {
-                let again = replies.map(|(submission, _)| submission);
-                self.shared
-                    .queue
-                    .put_back(again.inspect(|it| self.shared.prepare(&it.transaction)).collect());
+                let mut again: Vec<_> = replies.map(|(submission, _)| submission).collect();
+                again.iter_mut().for_each(|it| self.shared.prepare(&mut it.transaction));
+                self.shared.queue.put_back(again);
             }
             Some(Appended::Unknown(error)) => {
                 let why: Arc<str> = error.to_string().into();

@@ -78,7 +78,7 @@ impl Line {
         let Self { workspace, endpoint, object } = self;
         let resource = endpoint.kind.resource.as_str();
         if endpoint.has_type_of(object) {
-            return writer.add(workspace, resource, endpoint.show(object).json());
+            return writer.add(workspace, resource, &endpoint.show(object).json());
         }
         let mut value = endpoint.value(object);
         endpoint.set_type(&mut value);
@@ -105,7 +105,7 @@ impl Survey<'_> {
                 .endpoint(&view, object)
                 .map_err(|why| refuse(Reason::Conflict, &format_args!("{} {why}", object.key())))?;
             let resource = endpoint.kind.resource.as_str();
-            self.bytes += object.json().len() + workspace.len() + resource.len() + LINE_BYTES;
+            self.bytes += object.size() + workspace.len() + resource.len() + LINE_BYTES;
             if self.lines.len() == MOST_OBJECTS || self.bytes > MOST_BYTES {
                 let why = format_args!(
                     "an export holds at most {MOST_OBJECTS} objects and {} MiB; export the \

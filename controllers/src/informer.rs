@@ -10,8 +10,7 @@ use smol_str::SmolStr;
 use crate::instance::Instance;
 
 /// The objects by which a workspace comes to serve more kinds.
-pub(crate) const DEFINITIONS: [Resource; 2] =
-    [Resource::CRDS, Resource::of("apibindings.apis.kcp.io")];
+pub(crate) const DEFINITIONS: [Resource; 2] = [Resource::CRDS, Resource::API_BINDINGS];
 
 pub(crate) fn defines_kinds(resource: &Resource) -> bool {
     DEFINITIONS.contains(resource)

@@ -9,7 +9,7 @@ use insula_apis::{ApiError, Reason, Resource};
 use insula_storage::{Cluster, Object};
 use smol_str::SmolStr;
 
-use crate::Workspace;
+use crate::{Client, Workspace};
 
 /// The entry of a namespace's `spec.finalizers` that stands for its content.
 pub const NAMESPACE_FINALIZER: &str = "kubernetes";
@@ -56,6 +56,18 @@ where
     }
     let mut failures = join_all(deletes).await.into_iter().filter_map(Result::err);
     failures.find(|error| !error.is(Reason::Conflict)).map_or(Ok(Progress::Deleting), Err)
+}
+
+/// Whether objects have yet to be collected whose owners were of these resources. An owner of an
+/// unknown kind keeps its dependents, so a kind has to stay until then.
+pub fn awaits_collection(view: &Cluster, client: &dyn Client, resources: &[Resource]) -> bool {
+    view.owned().filter(|dependent| !dependent.meta().is_terminating()).any(|dependent| {
+        let owners = dependent.meta().owners.iter();
+        let mut kinds =
+            owners.filter_map(|owner| client.find_kind(&owner.api_version, &owner.kind));
+        let has_namespace = !dependent.key().namespace.is_empty();
+        kinds.any(|it| resources.contains(&it.resource) && (has_namespace || !it.namespaced))
+    })
 }
 
 impl Remainder {

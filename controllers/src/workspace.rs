@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
-use insula_storage::{Cluster, Key, Object, Scope, Sink, Snapshot, Usage};
+use insula_storage::{Cluster, Dispatcher, Key, Object, Scope, Sink, Snapshot, Usage};
 
 use crate::informer::{DEFINITIONS, Feed, Listing, Reminder};
 use crate::instance::Instance;
@@ -51,6 +51,27 @@ impl Workspace {
     /// The cluster of the Workspace object with this name, unless it is gone.
     pub fn child(&self, name: &str) -> Option<Self> {
         Self::new(self.view.child(name)?, self.state.clone(), self.instance.clone())
+    }
+
+    /// Any other cluster, for one of the server's own controllers, which alone have the store.
+    #[doc(hidden)]
+    pub fn elsewhere(&self, state: &Arc<Snapshot>, id: ClusterId) -> Option<Self> {
+        Self::new(id, state.clone(), self.instance.clone())
+    }
+
+    /// As [`Workspace::inform`], over all clusters. Only the server has the dispatcher.
+    #[doc(hidden)]
+    pub fn inform_everywhere(&self, dispatcher: &Arc<Dispatcher>, resource: Resource) -> Informer {
+        let scope = Scope { cluster: None, resource: Some(resource.clone()) };
+        let feed = Feed { instance: self.instance.clone(), filter: |_| true };
+        let Ok((state, route)) = dispatcher.watch(scope, Arc::new(feed)) else {
+            return Informer { _route: None };
+        };
+        for (_, view) in state.clusters(None).filter(|(_, view)| view.count(&resource, "") > 0) {
+            let (view, selection) = (view.clone(), Selection::of(resource.clone()));
+            self.instance.list(Listing { view, selection, namespace: "".into(), after: None });
+        }
+        Informer { _route: Some(route) }
     }
 
     /// The totals of a child and of all below it. They are zero if there is no such child.

@@ -9,6 +9,7 @@ use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_controllers::{Client, Clients, Demand, Environment, MetadataEdit, Runtime, Served};
 use insula_crd_controller::Definitions;
 use insula_expiry::Expiry;
+use insula_exports::Exchange;
 use insula_gc::Collector;
 use insula_namespace_controller::Namespaces;
 use insula_quota::QuotaController;
@@ -38,7 +39,14 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .with(QuotaController::start)
         .with(move |workspace| Namespaces::start(workspace, root_ca.clone()))
         .with(Workspaces::start)
-        .on_demand(Demand::of([Resource::CRDS]), Definitions::start)
+        .on_demand(Demand::of([Resource::CRDS]), {
+            let store = api.store.clone();
+            move |workspace| Definitions::start(workspace, store.clone())
+        })
+        .on_demand(Exchange::demand(), {
+            let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
+            move |root| Exchange::start(root, store.clone(), &dispatcher)
+        })
         .on_demand(Demand::of([Resource::EVENTS, Resource::PODS]), Expiry::start)
         .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)
         .on_demand(Keeper::<Usher>::demand(), Keeper::<Usher>::start)

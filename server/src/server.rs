@@ -373,8 +373,13 @@ impl Server {
 
     /// Takes time in proportion to the number of workspaces.
     pub fn statistics(&self) -> Statistics {
+        let state = self.api.store.snapshot();
+        let mut store = state.census();
+        // It is no workspace.
+        store.clusters -=
+            usize::from(state.cluster(insula_apis::ClusterId::SYSTEM_SCHEMAS).is_some());
         Statistics {
-            store: self.api.store.snapshot().census(),
+            store,
             controllers: self.controllers.activity(),
             subscriptions: self.api.store.subscriptions(),
             routes: self.api.dispatcher.routes(),

@@ -8,37 +8,45 @@ use std::sync::Arc;
 
 use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, Resource};
-use insula_controllers::sweep::{Progress, sweep};
+use insula_controllers::sweep::{Progress, awaits_collection, sweep};
 use insula_controllers::{
     Controller, Event, Informer, MetadataEdit, Next, Queue, Selection, Workspace,
 };
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
-use insula_storage::{Check, Cluster, Entries, Key, Object};
+use insula_crd::place;
+use insula_exports::{kept, names};
+use insula_storage::{Check, Cluster, Entries, Object, Snapshot, Store};
 use serde_json::Value;
 
-/// Whether a definition other than `name` holds a claim.
-pub fn is_taken(view: &Cluster, name: &str, claim: &str) -> bool {
+/// Whether a binding, or a definition other than `name`, holds a claim.
+pub fn is_taken(state: &Snapshot, view: &Cluster, name: &str, claim: &str) -> bool {
+    let is_bound = |copies: &Arc<Cluster>| names::claimants(copies, view, claim).next().is_some();
     view.claimant(claim).is_some_and(|holder| holder.key().name != name)
+        || state.cluster(kept::CLUSTER).is_some_and(is_bound)
 }
 
 pub struct Definitions {
+    store: Arc<Store>,
     _definitions: Informer,
+    _bindings: Informer,
     /// Informers on the objects of the definitions that are being deleted.
     emptying: BTreeMap<Resource, Informer>,
 }
 
 impl Definitions {
-    pub fn start(workspace: &Workspace) -> Self {
+    pub fn start(workspace: &Workspace, store: Arc<Store>) -> Self {
         Self {
+            store,
+            _bindings: workspace.inform(Selection::of(Resource::API_BINDINGS).changes_only()),
             _definitions: workspace.inform(Selection::of(Resource::CRDS)),
             emptying: BTreeMap::new(),
         }
     }
 }
 
-/// A definition is named after the resource that it defines.
+/// Where its objects are stored.
 fn defined_by(definition: &Object) -> Resource {
-    definition.key().name.as_str().into()
+    place::stored_by(&definition.key().name)
 }
 
 impl Controller for Definitions {
@@ -47,7 +55,10 @@ impl Controller for Definitions {
 
     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Resource>) {
         let object = event.object();
-        if object.key().resource != Resource::CRDS {
+        let all = || workspace.view().list(&Resource::CRDS, "", None).map(|it| defined_by(it));
+        if object.key().resource == Resource::API_BINDINGS {
+            return all().for_each(|resource| queue.add(resource));
+        } else if object.key().resource != Resource::CRDS {
             return queue.add(object.key().resource.clone());
         }
         let resource = defined_by(object);
@@ -59,8 +70,7 @@ impl Controller for Definitions {
         }
         let claims = |object: Option<&Arc<Object>>| object.map(|it| Entries::of(it).claims.clone());
         if event.before().is_some() && claims(event.before()) != claims(event.after()) {
-            let others = workspace.view().list(&Resource::CRDS, "", None).map(|it| defined_by(it));
-            others.filter(|it| it.group() == resource.group()).for_each(|it| queue.add(it));
+            all().filter(|it| it.group() == resource.group()).for_each(|it| queue.add(it));
         }
         queue.add(resource);
     }
@@ -71,13 +81,14 @@ impl Controller for Definitions {
         workspace: &Workspace,
     ) -> Result<Next, ApiError> {
         let view = workspace.view();
-        let Some(definition) = view.get(&Key::new(&Resource::CRDS, "", resource.as_str())) else {
+        let Some(definition) = names::definition_of(view, resource) else {
             return Ok(Next::Never);
         };
         if definition.meta().waits_for(CLEANUP_FINALIZER) {
             return empty(definition, workspace).await;
         }
-        let taken = |claim: &str| is_taken(view, resource.as_str(), claim);
+        let state = self.store.snapshot();
+        let taken = |claim: &str| is_taken(&state, view, &definition.key().name, claim);
         edit_status(definition, workspace, |crd, now| naming::settle(crd, taken, now)).await
     }
 }
@@ -105,16 +116,7 @@ async fn empty(definition: &Arc<Object>, workspace: &Workspace) -> Result<Next, 
         }
         Progress::Empty => {}
     }
-    // An owner of an unknown kind keeps its dependents, so they must be collected first.
-    let awaits_collection = |dependent: &Arc<Object>| {
-        let owners = dependent.meta().owners.iter();
-        let mut kinds =
-            owners.filter_map(|owner| client.find_kind(&owner.api_version, &owner.kind));
-        let has_namespace = !dependent.key().namespace.is_empty();
-        !dependent.meta().is_terminating()
-            && kinds.any(|kind| kind.resource == resource && (has_namespace || !kind.namespaced))
-    };
-    if view.owned().any(awaits_collection) {
+    if awaits_collection(view, client, std::slice::from_ref(&resource)) {
         return Ok(Next::Later);
     }
     let (edit, check) =

@@ -46,7 +46,7 @@ fn standing(object: Option<&Arc<Object>>) -> (&[OwnerRef], bool, Option<Propagat
 pub(crate) fn matters(event: &Event) -> bool {
     event.after().is_none()
         || standing(event.before()) != standing(event.after())
-        || event.object().key().resource == Resource::CRDS
+        || event.is_about_kinds()
 }
 
 impl Judge {
@@ -74,11 +74,12 @@ impl Judge {
         }
 
         // Owners of a kind that was unknown can now be looked up.
-        if object.key().resource == Resource::CRDS && event.before().is_some() {
-            let defined = Resource::from(object.key().name.as_str());
-            let in_group = |it: &&Arc<Object>| {
-                it.meta().owners.iter().any(|owner| owner.group() == defined.group())
-            };
+        let is_binding = object.key().resource == Resource::API_BINDINGS;
+        if is_binding || object.key().resource == Resource::CRDS && event.before().is_some() {
+            let defined = object.key().name.split_once('.').unwrap_or_default().1;
+            let is_defined = |group: &str| is_binding || group == defined || group.is_empty();
+            let in_group =
+                |it: &&Arc<Object>| it.meta().owners.iter().any(|owner| is_defined(owner.group()));
             let mut seen = HashSet::default();
             let owned = view.owned().filter(|it| seen.insert(it.key()));
             owned.filter(in_group).for_each(|dependent| question(dependent.key()));

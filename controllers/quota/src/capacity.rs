@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use insula_apis::{ClusterId, Resource};
+use insula_exports::kept;
 use insula_storage::{Change, Object, Size, Snapshot};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -33,8 +34,7 @@ pub(crate) fn overhead(object: &Object) -> usize {
         // Its indexes, controllers and their routes.
         8 << 10
     } else if *resource == Resource::CRDS {
-        // Its compiled schemas, which have a node for about every JSON object.
-        object.size() + 1024 * object.json().iter().filter(|byte| **byte == b'{').count()
+        insula_exports::compiled_size(object)
     } else if crate::limits::is_quota(resource) {
         // Its parsed limits and scopes.
         2 * object.size()
@@ -68,7 +68,8 @@ impl Capacity {
 
     pub(crate) fn share(self, state: &Snapshot, id: ClusterId) -> Option<Share> {
         let (top, _) = state.lineage(id).last()?;
-        Some(Share { top, used: state.subtree(top).size().footprint, hard: self.bytes / SHARES })
+        let used = state.subtree(top).size().footprint + kept::charged_to(state, top);
+        Some(Share { top, used, hard: self.bytes / SHARES })
     }
 
     /// Judges changes to one cluster, which `state` includes.

@@ -46,6 +46,14 @@ pub fn of(object: &Object) -> Vec<(SmolStr, i128)> {
     charged.map(|(key, it)| (traits.meter_name(&key, it.format), it.nanos.min(most))).collect()
 }
 
+/// Pods and claims are counted by a meter, and so is a kind that has taken the place of one.
+pub fn of_stand_in(resource: &Resource) -> Option<(SmolStr, i128)> {
+    let (plain, one) = (resource.qualified(), Quantity::whole(1));
+    [Resource::PODS.as_str(), CLAIMS.as_str()]
+        .contains(&plain)
+        .then(|| (Traits::default().meter_name(&format!("count/{plain}"), one.format), one.nanos))
+}
+
 fn service(spec: &Value) -> Amounts {
     let ports = spec["ports"].items();
     let is_balancer = spec["type"] == "LoadBalancer";

@@ -29,8 +29,7 @@ struct Following {
 
 fn can_change_usage(event: &Event) -> bool {
     let Event::Modified { before, after } = event else { return true };
-    Entries::of(before).charges != Entries::of(after).charges
-        || after.key().resource == Resource::CRDS
+    Entries::of(before).charges != Entries::of(after).charges || event.is_about_kinds()
 }
 
 impl QuotaController {
@@ -92,7 +91,7 @@ impl Controller for QuotaController {
             self.follow(&key.name, workspace);
             limits::over_child(view, &key.name).for_each(|it| queue.add(it.key().clone()));
         }
-        if key.resource == Resource::CRDS {
+        if event.is_about_kinds() {
             view.list(&Resource::RESOURCE_QUOTAS, "", None)
                 .for_each(|it| queue.add(it.key().clone()));
         } else {

@@ -40,7 +40,7 @@ impl<'a> Demand<'a> {
         for (measure, growth) in [
             (Measure::Objects, growth(|_| 1)),
             (Measure::Bytes, growth(|it| it.size() as i64)),
-            (Measure::Count(resource.clone()), growth(|_| 1)),
+            (Measure::Count(resource.plain()), growth(|_| 1)),
         ] {
             self.parts.push(Part { measure, meter: None, amount: Quantity::whole(growth) });
         }

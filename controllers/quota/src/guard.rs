@@ -25,6 +25,8 @@ impl Guard for QuotaGuard {
             entries.tags.push(Quota::of(object).tag());
         } else if charges::is_metered(resource) {
             entries.charges.extend(charges::of(object));
+        } else if resource.identity().is_some() {
+            entries.charges.extend(charges::of_stand_in(resource));
         } else if *resource == Resource::LOGICAL_CLUSTERS {
             logical_cluster::prepare(object, entries);
         }

@@ -119,7 +119,7 @@ impl Quota {
             _ if !self.covers(None) => 0,
             Measure::Objects => usage.size().objects,
             Measure::Bytes => usage.size().bytes,
-            Measure::Count(resource) => usage.count(resource) as i64,
+            Measure::Count(resource) => usage.count_with_identities(resource) as i64,
         };
         Quantity::whole(count)
     }

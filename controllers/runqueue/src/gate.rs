@@ -43,7 +43,7 @@ impl Gate<'_> {
             return Ok(Some(Check::ResourceEmpty(Queue::RESOURCE)));
         }
         let namespace = object.at("metadata.namespace").text().into();
-        let shelf = Shelf { resource: self.kind.stored_as.clone(), namespace };
+        let shelf = Shelf { resource: self.kind.stored_as.plain(), namespace };
         let queues: Vec<_> = Queue::on(self.view, &shelf).cloned().collect();
         if was_marked || !queues.is_empty() {
             let stored_kind = stored_kind();

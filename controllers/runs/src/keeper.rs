@@ -52,11 +52,14 @@ pub async fn write_all(
 
 /// One workspace's controller for one kind of rule.
 pub struct Keeper<B: Book> {
-    _informers: [Informer; 2],
+    _rules: Informer,
+    _kinds: [Informer; 2],
     resources: HashMap<Resource, Followed<B>>,
 }
 
 struct Followed<B: Book> {
+    /// Which depends on what defines the resource.
+    stored_as: Resource,
     _informer: Informer,
     namespaces: HashMap<SmolStr, Kept<B>>,
 }
@@ -69,6 +72,10 @@ struct Kept<B: Book> {
 /// A rule, and why it has no effect.
 type Standing<T> = (Arc<Rule<T>>, Option<NotReady>);
 
+fn stored_as(resource: &Resource, workspace: &Workspace) -> Resource {
+    workspace.client().find_resource(resource).map_or_else(|| resource.clone(), |it| it.resource)
+}
+
 impl<B: Book> Keeper<B> {
     pub fn demand() -> Demand {
         let has_leftovers = |view: &Cluster| B::leftovers(view, None).next().is_some();
@@ -76,10 +83,11 @@ impl<B: Book> Keeper<B> {
     }
 
     pub fn start(workspace: &Workspace) -> Self {
-        let rules = Selection::of(Rule::<B::Terms>::RESOURCE);
-        let definitions = Selection::of(Resource::CRDS).changes_only();
-        let informers = [rules, definitions].map(|selection| workspace.inform(selection));
-        let mut keeper = Self { _informers: informers, resources: HashMap::default() };
+        let mut keeper = Self {
+            _rules: workspace.inform(Selection::of(Rule::<B::Terms>::RESOURCE)),
+            _kinds: workspace.inform_of_kinds(),
+            resources: HashMap::default(),
+        };
         let latest = workspace.latest().unwrap_or_default();
         for shelf in B::leftovers(&latest, None).map(|object| Shelf::of(object.key())) {
             if keeper.kept(&shelf).is_none() {
@@ -94,14 +102,15 @@ impl<B: Book> Keeper<B> {
     }
 
     fn open(&mut self, shelf: &Shelf, rules: Vec<Standing<B::Terms>>, workspace: &Workspace) {
-        let followed = self.resources.entry(shelf.resource.clone()).or_insert_with(|| Followed {
-            _informer: workspace.inform(Selection::of(shelf.resource.clone()).changes_only()),
-            namespaces: HashMap::default(),
+        let followed = self.resources.entry(shelf.resource.clone()).or_insert_with(|| {
+            let stored_as = stored_as(&shelf.resource, workspace);
+            let informer = workspace.inform(Selection::of(stored_as.clone()).changes_only());
+            Followed { stored_as, _informer: informer, namespaces: HashMap::default() }
         });
         let in_force = rules.iter().filter(|(_, problem)| problem.is_none());
         let book = B::new(in_force.map(|(rule, _)| rule.clone()).collect());
         followed.namespaces.insert(shelf.namespace.clone(), Kept { rules, book });
-        workspace.report_again(&shelf.resource, &shelf.namespace);
+        workspace.report_again(&followed.stored_as, &shelf.namespace);
     }
 
     fn close(&mut self, shelf: &Shelf, workspace: &Workspace) {
@@ -154,12 +163,15 @@ impl<B: Book> Controller for Keeper<B> {
             for rule in states.filter_map(|object| Rule::<B::Terms>::of(object)) {
                 self.review(rule.shelf(), workspace, queue);
             }
-        } else if key.resource == Resource::CRDS {
-            let resource = Resource::from(key.name.as_str());
-            let namespaces = self.resources.get(&resource).map(|it| it.namespaces.keys().cloned());
-            for namespace in namespaces.into_iter().flatten().collect::<Vec<_>>() {
-                self.review(Shelf { resource: resource.clone(), namespace }, workspace, queue);
-            }
+        } else if event.is_about_kinds() {
+            let shelves = self.resources.iter().flat_map(|(resource, followed)| {
+                let shelf =
+                    |it: &SmolStr| Shelf { resource: resource.clone(), namespace: it.clone() };
+                followed.namespaces.keys().map(shelf)
+            });
+            let shelves: Vec<_> = shelves.collect();
+            self.resources.retain(|resource, it| it.stored_as == stored_as(resource, workspace));
+            shelves.into_iter().for_each(|shelf| self.review(shelf, workspace, queue));
         } else {
             self.record(event.object(), workspace, queue);
         }

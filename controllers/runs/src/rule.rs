@@ -20,13 +20,14 @@ const MOST_ON_A_SHELF: usize = 64;
 /// The objects of one resource in one namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shelf {
+    /// As rules name it: without an identity.
     pub resource: Resource,
     pub namespace: SmolStr,
 }
 
 impl Shelf {
     pub fn of(key: &Key) -> Self {
-        Self { resource: key.resource.clone(), namespace: key.namespace.clone() }
+        Self { resource: key.resource.plain(), namespace: key.namespace.clone() }
     }
 
     /// Its entry in the index with this name.

@@ -11,7 +11,8 @@ use crate::phase::TERMINATORS_FINALIZER;
 use crate::{WORKSPACE_TYPES, holdup};
 
 /// These stay until the end, so that the holders of finalizers keep their access.
-const GRANTS: [Resource; 2] = [
+const GRANTS: [Resource; 3] = [
+    Resource::API_BINDINGS,
     Resource::of("clusterroles.rbac.authorization.k8s.io"),
     Resource::of("clusterrolebindings.rbac.authorization.k8s.io"),
 ];

@@ -4,6 +4,7 @@
 //! revoked grant. Bindings are found through an index by subject, which [`BindingIndex`] keeps.
 
 mod action;
+mod ceiling;
 mod defaults;
 mod escalation;
 mod impersonation;
@@ -13,6 +14,7 @@ mod roles;
 mod rule;
 
 pub use action::Action;
+pub use ceiling::binding_behind;
 pub use impersonation::impersonate;
 pub use policy::{
     BindingIndex, CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, POLICY_RESOURCES, ROLE_BINDINGS, ROLES,

@@ -11,7 +11,7 @@ use insula_storage::{Cluster, Key, Object, Snapshot};
 
 use crate::policy::{RoleRef, Subject};
 use crate::roles::{Roles, Walk};
-use crate::{Action, Rule, defaults};
+use crate::{Action, Rule, ceiling, defaults};
 
 /// On a LogicalCluster: alternatives joined by `;`, each a list of groups joined by `,`.
 pub const REQUIRED_GROUPS_ANNOTATION: &str = "authorization.kcp.io/required-groups";
@@ -21,6 +21,7 @@ pub struct Rights<'a> {
     /// Who the user is to this workspace's bindings.
     known_as: Cow<'a, User>,
     cluster: ClusterId,
+    state: &'a Snapshot,
     pub(crate) roles: Roles<'a>,
     /// Stand in for the user's bindings.
     lent: Option<&'a [Rule]>,
@@ -58,7 +59,7 @@ impl<'a> Rights<'a> {
     pub fn of(user: &'a User, state: &'a Snapshot, cluster: ClusterId) -> Self {
         let view = |id| state.cluster(id).map(|view| &**view);
         let roles = Roles { local: view(cluster), shared: view(ClusterId::SYSTEM_ADMIN) };
-        Self { user, known_as: known_in(user, cluster), cluster, roles, lent: None }
+        Self { user, known_as: known_in(user, cluster), cluster, state, roles, lent: None }
     }
 
     /// With these rules, if there are any, in place of all that the user is bound to.
@@ -104,13 +105,32 @@ impl<'a> Rights<'a> {
     }
 
     pub fn require(&self, action: &Action) -> Result<Grant<'_>, ApiError> {
-        self.grant(action).ok_or_else(|| action.refusal(self.user, ""))
+        self.grant(action).ok_or_else(|| match self.own_grant(action) {
+            Some(_) => {
+                action.refusal(self.user, "the export's maximal permission policy denies it")
+            }
+            None => action.refusal(self.user, ""),
+        })
     }
 
     pub fn grant(&self, action: &Action) -> Option<Grant<'_>> {
         if self.known_as.is_privileged() {
             return Some(Grant::Privilege);
         }
+        self.own_grant(action).filter(|_| self.provider_allows(action))
+    }
+
+    fn provider_allows(&self, action: &Action) -> bool {
+        let provider =
+            self.roles.local.and_then(|it| ceiling::provider_over(self.state, it, action));
+        provider.is_none_or(|provider| {
+            let consumer = ceiling::as_consumer(&self.known_as);
+            Rights::of(&consumer, self.state, provider).own_grant(action).is_some()
+        })
+    }
+
+    /// What this workspace's own RBAC says.
+    fn own_grant(&self, action: &Action) -> Option<Grant<'_>> {
         let mut test = |grant, rule: &Rule| {
             if rule.allows(action) { ControlFlow::Break(grant) } else { ControlFlow::Continue(()) }
         };

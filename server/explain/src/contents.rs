@@ -1,9 +1,10 @@
-//! What cannot outlive a namespace, a definition or a workspace.
+//! What cannot outlive a namespace, a definition, a binding or a workspace.
 
 use std::sync::Arc;
 
 use insula_apis::Resource;
 use insula_controllers::sweep::in_namespace;
+use insula_exports::Binding;
 use insula_storage::{Cluster, Key, Object, Snapshot};
 
 /// The content that `object` has in its own workspace, which `view` shows.
@@ -12,7 +13,9 @@ pub fn beside<'a>(view: &'a Cluster, object: &'a Object) -> Vec<&'a Arc<Object>>
     if *resource == Resource::NAMESPACES {
         in_namespace(view, name).collect()
     } else if *resource == Resource::CRDS {
-        view.list(&name.as_str().into(), "", None).collect()
+        view.list(&insula_crd::place::stored_by(name), "", None).collect()
+    } else if *resource == Resource::API_BINDINGS {
+        Binding::owned(view, object).flat_map(|it| view.list(it, "", None)).collect()
     } else if *resource == Resource::LOGICAL_CLUSTERS {
         outermost(view).filter(|it| *it.key() != Key::LOGICAL_CLUSTER).collect()
     } else {

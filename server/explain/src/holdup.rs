@@ -42,6 +42,7 @@ fn awaited<'a>(state: &'a Snapshot, object: &'a Object) -> Vec<Step<'a>> {
 /// Those that the server does not remove itself.
 fn foreign_finalizers(object: &Object) -> impl Iterator<Item = &str> {
     let of_containers = [
+        (Resource::API_BINDINGS, insula_exports::BINDING_FINALIZER),
         (Resource::CRDS, CLEANUP_FINALIZER),
         (Resource::LOGICAL_CLUSTERS, CONTENT_FINALIZER),
         (Resource::LOGICAL_CLUSTERS, TERMINATORS_FINALIZER),

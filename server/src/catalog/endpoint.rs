@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use insula_admission::Conversion;
-use insula_apis::{Kind, User};
+use insula_apis::{Kind, Resource, User};
 use insula_storage::Object;
 use serde_json::Value;
 
 #[derive(Clone)]
 pub struct Endpoint {
     pub kind: Arc<Kind>,
-    /// The CustomResourceDefinition that it comes from, if any.
+    /// The CustomResourceDefinition or APIBinding that it comes from, if any. In a read across
+    /// workspaces, the APIExport.
     pub definition: Option<Arc<Object>>,
+    /// The kept schema of a kind that is exported.
+    pub schema: Option<Arc<Object>>,
     /// The definition's conversion webhook, if it has one.
     pub conversion: Option<Arc<Conversion>>,
     /// Equal for endpoints that behave alike.
@@ -87,7 +90,7 @@ impl Endpoint {
         match self.kind.group.as_str() {
             _ if self.definition.is_some() => true,
             insula_native::GROUP => false,
-            "core.kcp.io" | "tenancy.kcp.io" => user.is_privileged(),
+            "apis.kcp.io" | "core.kcp.io" | "tenancy.kcp.io" => user.is_privileged(),
             _ => true,
         }
     }
@@ -100,7 +103,10 @@ impl Endpoint {
     /// A deletion is the exception: no quota can refuse one, so it must not store new defaults.
     pub fn may_convert(&self, object: &Object) -> bool {
         let is_newer = |definition: &Arc<Object>| {
-            object.revision() > definition.revision() && !object.meta().is_terminating()
+            object.revision() > definition.revision()
+                && !object.meta().is_terminating()
+                // Consumers follow their export only after a while, or never.
+                && definition.key().resource != Resource::API_EXPORTS
         };
         self.kind.rules.converts()
             && !(self.conversion.is_some() && object.memo(|_| IsConverted(false)).0)

@@ -1,14 +1,16 @@
 //! Which kinds a workspace serves.
 //!
-//! Custom kinds are read straight from the definitions in the workspace's snapshot, so there is no
+//! Custom kinds are read straight from the definitions and bindings in the workspace's snapshot, so there is no
 //! registry that could lag behind a write.
 
+mod bound;
 mod custom;
 mod endpoint;
 mod shared;
 mod tenancy;
 mod workspace_type;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -16,7 +18,8 @@ use insula_apis::kind::group_version;
 use insula_apis::schema::{self, Schema};
 use insula_apis::{Kind, Resource, Rules};
 use insula_crd::naming::kind_claim;
-use insula_storage::{Cluster, Key, Object};
+use insula_exports::{Binding, names};
+use insula_storage::{Cluster, Object, Store};
 use smol_str::SmolStr;
 
 use self::custom::Compiler;
@@ -28,6 +31,8 @@ pub struct Catalog {
     by_kind: HashMap<SmolStr, Vec<Endpoint>>,
     shared: Vec<Arc<Object>>,
     compiler: Compiler,
+    /// Only for the schemas that bindings name.
+    store: Arc<Store>,
 }
 
 struct NoRules;
@@ -35,18 +40,20 @@ struct NoRules;
 impl Rules for NoRules {}
 
 impl Catalog {
-    pub fn new(url: &str) -> Self {
+    pub fn new(url: &str, store: Arc<Store>) -> Self {
         let kinds = insula_kinds::all()
             .into_iter()
             .chain(insula_admission::kinds())
             .chain([insula_crd::crd_kind()])
             .chain(tenancy::kinds(url))
+            .chain(insula_exports::kinds(url))
             .chain([insula_explain::kind()])
             .chain([insula_retention::kind(), insula_runqueue::kind(), insula_sink::kind()])
             .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {
             kind: Arc::new(kind),
             definition: None,
+            schema: None,
             conversion: None,
             fingerprint: number,
         };
@@ -59,16 +66,34 @@ impl Catalog {
             index
         };
         let (by_plural, by_kind) = (index(Kind::plural), index(|kind| &kind.name));
-        Self { built_in, by_plural, by_kind, shared: Vec::new(), compiler: Compiler::default() }
+        Self {
+            built_in,
+            by_plural,
+            by_kind,
+            shared: Vec::new(),
+            compiler: Compiler::default(),
+            store,
+        }
     }
 
     /// Every served version of every kind, built-in ones first.
     pub fn all(&self, view: &Cluster) -> Vec<Endpoint> {
-        let custom =
+        let built_in = self.built_in.iter().filter(|it| !is_replaced(view, it));
+        built_in.cloned().chain(self.custom(view)).collect()
+    }
+
+    /// Every served version of the kinds that the workspace defines or binds.
+    pub fn custom(&self, view: &Cluster) -> Vec<Endpoint> {
+        let defined =
             view.list(&Resource::CRDS, "", None).flat_map(|it| self.compiler.endpoints(it));
+        let resources: BTreeSet<_> =
+            Binding::all_bound(view).map(|(_, it)| &it.stored_as).collect();
+        let bound = resources.into_iter().filter_map(|it| self.bound(view, it)).flatten();
         // A stored definition can be older than a shared one of its name, which hides it.
-        let custom = custom.filter(|it| it.kind.served && !self.is_built_in(&it.kind.resource));
-        self.built_in.iter().cloned().chain(custom).collect()
+        defined
+            .chain(bound)
+            .filter(|it| it.kind.served && !self.is_fixed(&it.kind.resource))
+            .collect()
     }
 
     fn built_in(&self, group: &str, plural: &str) -> impl Iterator<Item = &Endpoint> {
@@ -79,11 +104,27 @@ impl Catalog {
         self.built_in(resource.group(), resource.plural()).next().is_some()
     }
 
-    fn defined(&self, view: &Cluster, resource: &Resource) -> impl Iterator<Item = Endpoint> {
-        let definition = view.get(&Key::new(&Resource::CRDS, "", resource.as_str()));
-        definition.into_iter().flat_map(|definition| self.compiler.endpoints(definition))
+    /// Finds a version of a resource. If that has an identity, the version must have the same.
+    fn find(
+        &self,
+        view: &Cluster,
+        resource: &Resource,
+        is_it: impl Fn(&Kind) -> bool,
+    ) -> Option<Endpoint> {
+        let is_it = |it: &Endpoint| {
+            is_it(&it.kind) && (resource.identity().is_none() || it.kind.stored_as == *resource)
+        };
+        let mut built_in = self.built_in(resource.group(), resource.plural());
+        if let Some(found) = built_in.find(|it| is_it(it)).filter(|it| !is_replaced(view, it)) {
+            return Some(found.clone());
+        }
+        match names::definition_of(view, resource) {
+            Some(definition) => self.compiler.endpoints(definition).find(is_it),
+            None => self.bound(view, resource)?.find(is_it),
+        }
     }
 
+    /// `plural` may be followed by a colon and an identity.
     pub fn by_url(
         &self,
         view: &Cluster,
@@ -91,30 +132,33 @@ impl Catalog {
         version: &str,
         plural: &str,
     ) -> Option<Endpoint> {
-        let is_it = |kind: &Kind| kind.version == version && kind.served && kind.plural() == plural;
-        let built_in = self.built_in(group, plural).find(|it| is_it(&it.kind)).cloned();
-        built_in.or_else(|| {
-            self.defined(view, &Resource::new(group, plural)).find(|it| is_it(&it.kind))
+        let is_it = |kind: &Kind| kind.version == version && kind.served && kind.group == group;
+        let built_in = self.built_in(group, plural).find(|it| is_it(&it.kind));
+        built_in.filter(|it| !is_replaced(view, it)).cloned().or_else(|| {
+            let resource = match plural.split_once(':') {
+                Some((plural, identity)) => Resource::new(group, plural).with_identity(identity),
+                None => Resource::new(group, plural),
+            };
+            self.find(view, &resource, is_it)
         })
     }
 
     pub fn by_kind(&self, view: &Cluster, api_version: &str, name: &str) -> Option<Endpoint> {
         let is_it =
             |kind: &Kind| kind.api_version == api_version && kind.name == name && kind.served;
-        self.by_kind.get(name).into_iter().flatten().find(|it| is_it(&it.kind)).cloned().or_else(
-            || {
-                let definition = view.claimant(&kind_claim(group_version(api_version).0, name))?;
-                self.compiler.endpoints(definition).find(|it| is_it(&it.kind))
-            },
-        )
+        let built_in = self.by_kind.get(name).into_iter().flatten().find(|it| is_it(&it.kind));
+        built_in.filter(|it| !is_replaced(view, it)).cloned().or_else(|| {
+            let group = group_version(api_version).0;
+            match view.claimant(&kind_claim(group, name)) {
+                Some(definition) => self.compiler.endpoints(definition).find(|it| is_it(&it.kind)),
+                None => self.find(view, &self.bound_as(view, group, name)?, is_it),
+            }
+        })
     }
 
     /// The version in which a resource is stored, served or not.
     pub fn by_resource(&self, view: &Cluster, resource: &Resource) -> Option<Endpoint> {
-        let is_it = |kind: &Kind| kind.api_version == kind.stored_api_version;
-        let built_in =
-            self.built_in(resource.group(), resource.plural()).find(|it| is_it(&it.kind));
-        built_in.cloned().or_else(|| self.defined(view, resource).find(|it| is_it(&it.kind)))
+        self.find(view, resource, |kind| kind.api_version == kind.stored_api_version)
     }
 
     /// The version in which the server itself can rewrite an object: the storage version, or its own
@@ -134,7 +178,9 @@ impl Catalog {
             it.kind.stored_as == endpoint.kind.stored_as && it.fingerprint != endpoint.fingerprint
         };
         match &endpoint.definition {
-            Some(definition) => all.extend(self.compiler.endpoints(definition).filter(is_other)),
+            Some(definition) => all.extend(
+                self.compiler.versions(definition, endpoint.schema.as_ref()).filter(is_other),
+            ),
             None => {
                 let namesakes = self.by_plural.get(endpoint.kind.plural()).into_iter().flatten();
                 all.extend(namesakes.filter(|it| is_other(it)).cloned());
@@ -159,8 +205,19 @@ impl Catalog {
             Schema::default().into(),
             NoRules,
         );
-        Endpoint { kind: Arc::new(kind), definition: None, conversion: None, fingerprint: 0 }
+        Endpoint {
+            kind: Arc::new(kind),
+            definition: None,
+            schema: None,
+            conversion: None,
+            fingerprint: 0,
+        }
     }
+}
+
+/// Whether the workspace serves a kind of its own in place of this built-in one.
+fn is_replaced(view: &Cluster, built_in: &Endpoint) -> bool {
+    names::is_replaced(view, &built_in.kind.resource)
 }
 
 /// Names content by a hash that a tenant cannot make collide with another's.

@@ -24,6 +24,10 @@ impl Catalog {
         }
         normalize(&kind, &mut crd)?;
         check_definition(self, &crd)?;
+        let resource = insula_crd::place::defined_by(crd.at("metadata.name").text());
+        if self.is_built_in(&resource) {
+            return Err(format!("{resource} is built in"));
+        }
         let write = Write { old: None, subresource: "", now };
         kind.prepare_create(&mut crd, &new_uid(), &write);
         kind.validate(&crd, &write).map_err(|why| why.to_string())?;
@@ -51,6 +55,11 @@ impl Catalog {
             "spec": {"group": crd.at("spec.group")},
             "status": {"acceptedNames": crd.at("spec.names")},
         }));
+        self.shared_holder(&wanted)
+    }
+
+    /// The same for the claims on those names.
+    pub fn shared_holder(&self, wanted: &[String]) -> Option<&str> {
         let holder = self.shared_definitions().iter().find(|definition| {
             let Claims(held) = definition.memo(|it| Claims(naming::claims(&it.value())));
             held.iter().any(|claim| wanted.contains(claim))

@@ -9,6 +9,7 @@ use insula_apis::codec::protobuf;
 use insula_apis::{ApiError, Kind, Reason};
 use tokio::time::timeout;
 
+use crate::catalog::Catalog;
 use crate::verbs::{Edit, Encoding, PatchType};
 
 const MOST_BYTES: usize = 3 << 20;
@@ -85,5 +86,5 @@ pub fn patch_type(
             (Edit::Patch(PatchType::Strategic), Encoding::Json),
         ),
     ];
-    look_up(content_type.unwrap_or_default(), &patches, kind.conduct.custom)
+    look_up(content_type.unwrap_or_default(), &patches, Catalog::patch_schema(kind).is_none())
 }

@@ -83,6 +83,13 @@ pub fn supports(passage: Option<&Passage>) -> Vec<(ClusterId, Key)> {
     objects.map(|object| (object.cluster(), object.key().clone())).collect()
 }
 
+/// The export of a bound resource, which has a maximal permission policy or may come to have one.
+fn export_behind(api: &Api, pass: &Pass, intent: &Intent) -> Option<(ClusterId, Key)> {
+    let state = api.store.snapshot();
+    let binding = insula_access::binding_behind(state.cluster(pass.cluster?)?, &intent.action())?;
+    Some((binding.provider?, Key::new(&Resource::API_EXPORTS, "", &binding.export)))
+}
+
 impl Lease {
     pub fn new(
         api: &Arc<Api>,
@@ -92,7 +99,9 @@ impl Lease {
     ) -> Self {
         let identity = &pass.identity;
         let is_direct = pass.impersonated().is_none() && pass.view.is_none();
-        let is_irrevocable = identity.is_permanent() && identity.user.is_operator() && is_direct;
+        let export = export_behind(api, pass, intent);
+        let is_irrevocable =
+            identity.is_permanent() && identity.user.is_operator() && is_direct && export.is_none();
         // It starts rung, for what has changed since the request was authorized.
         let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), ..Alarm::default() });
         let clock = api.clock.clone();
@@ -117,9 +126,9 @@ impl Lease {
         let anchors = identity.anchors.iter().filter_map(|anchor| {
             lease.route(identity.user.home()?, &anchor.key.resource, Some(anchor.key.clone()))
         });
-        let supports = (lease.supports.iter())
+        let supports = (lease.supports.iter().chain(&export))
             .filter_map(|(cluster, key)| lease.route(*cluster, &key.resource, Some(key.clone())));
-        let clusters = lease.supports.iter().map(|(cluster, _)| *cluster);
+        let clusters = lease.supports.iter().chain(&export).map(|(cluster, _)| *cluster);
         let clusters: BTreeSet<_> = clusters.chain([lease.pass.authority]).collect();
         let policies = clusters.into_iter().flat_map(|cluster| lease.policy_routes(cluster));
         let routes: Vec<_> = anchors.chain(supports).chain(policies).collect();

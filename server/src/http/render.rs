@@ -188,6 +188,7 @@ impl Renderer {
             endpoint: Endpoint {
                 kind: Arc::new(kind),
                 definition: None,
+                schema: None,
                 conversion: None,
                 fingerprint: 0,
             },

@@ -68,6 +68,12 @@ impl Exchange<'_> {
                 passage.view.endpoint(&passage.visit(&self.api.catalog, &state), version);
             return endpoint.ok_or_else(no_such_resource);
         }
+        if let Some((plural, identity)) = plural.split_once(':').filter(|_| self.cluster.is_none())
+        {
+            let state = self.api.store.snapshot();
+            let endpoint = self.api.catalog.by_identity(&state, group, version, plural, identity);
+            return endpoint.ok_or_else(no_such_resource);
+        }
         let across_workspaces = || {
             let accept = header_text(self.head, header::ACCEPT);
             let wants_metadata =
@@ -263,7 +269,7 @@ impl Exchange<'_> {
             asked.preconditions.resource_version = None;
         }
         let deletion = asked.deletion()?;
-        if deletion.propagation.is_none() && call.endpoint.kind.resource.as_str() == "jobs.batch" {
+        if deletion.propagation.is_none() && call.endpoint.kind.stored_as.as_str() == "jobs.batch" {
             self.notes.warnings.push(ORPHANED_PODS.into());
         }
         let options = WriteOptions {

@@ -199,13 +199,14 @@ impl<'a> Attempt<'a> {
         Ok(self.push(Write::Create(object), Effect::Created, rehearsed))
     }
 
-    /// Follows a write of this attempt with another revision of the same object.
+    /// Replaces an object whatever its revision, such as one that this attempt has written.
     pub fn stage_amendment(
         &mut self,
+        cluster: ClusterId,
         resource: &Resource,
         value: &mut Value,
     ) -> Result<(), ApiError> {
-        let object = self.encode(self.cluster, resource, value)?;
+        let object = self.encode(cluster, resource, value)?;
         self.transaction.writes.push(Write::Amend(object));
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use insula_admission::ClientConfig;
 use insula_apis::json::Json;
-use insula_apis::{ApiError, ClusterId};
+use insula_apis::{ApiError, ClusterId, Resource};
 use insula_storage::Object;
 use insula_webhook::{Caller, Home};
 use serde_json::Value;
@@ -85,16 +85,19 @@ impl Api {
         objects: &mut [&mut Value],
         api_version: &str,
     ) -> Result<(), String> {
-        let (definition, conversion) =
-            (endpoint.definition.as_ref().zip(endpoint.conversion.as_ref()))
-                .expect("only a definition's kinds have a webhook");
-        let cluster = definition.cluster();
-        let caller = definition.memo(|_| self.caller(cluster, &conversion.client));
+        let parts = endpoint.origin().zip(endpoint.home()).zip(endpoint.conversion.as_ref());
+        let ((origin, home), conversion) = parts.expect("only a definition's kinds have a webhook");
+        let caller = origin.memo(|_| self.caller(home, &conversion.client));
+        // Those that are read across an export's consumers already say where they are from.
+        let place =
+            endpoint.definition.as_ref().filter(|it| it.key().resource != Resource::API_EXPORTS);
         let from = objects.first().map(|it| it["apiVersion"].text().to_owned()).unwrap_or_default();
         let blame =
             |why| format!("conversion webhook for {from}, Kind={} {why}", endpoint.kind.name);
         let uid = new_uid();
-        objects.iter_mut().for_each(|object| stamp(object, cluster));
+        if let Some(definition) = place {
+            objects.iter_mut().for_each(|object| stamp(object, definition.cluster()));
+        }
         let reply = caller.call(conversion.review(&uid, objects, api_version), CALL_TIME).await;
         let reply = reply.map_err(|why| blame(format!("failed: {why}")))?;
         conversion.accept(&uid, reply, objects, api_version).map_err(blame)?;

@@ -218,9 +218,12 @@ impl Attempt<'_> {
         }
         if let Some(definition) = endpoint.stored_definition() {
             if definition.meta().is_terminating() {
-                return Err(refuse(
-                    "create not allowed while custom resource definition is terminating",
-                ));
+                let what = if endpoint.schema.is_some() {
+                    "APIBinding"
+                } else {
+                    "custom resource definition"
+                };
+                return Err(refuse(&format!("create not allowed while {what} is terminating")));
             }
             self.require(Check::Unchanged(definition.clone()));
         }

@@ -79,10 +79,11 @@ impl Api {
         capacity: Capacity,
         webhooks: Webhooks,
     ) -> Self {
+        let store = Arc::new(store);
         Self {
             dispatcher: Dispatcher::subscribe(&store),
-            store: Arc::new(store),
-            catalog: Catalog::new(url),
+            catalog: Catalog::new(url, store.clone()),
+            store,
             clock,
             url: url.into(),
             root_ca: root_ca.into(),

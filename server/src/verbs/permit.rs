@@ -10,7 +10,8 @@ use super::{Attempt, Call};
 use crate::views::Visit;
 
 /// Deleting one of these also deletes what others have put into it.
-const CONTAINERS: [Resource; 3] = [Resource::NAMESPACES, Resource::WORKSPACES, Resource::CRDS];
+const CONTAINERS: [Resource; 4] =
+    [Resource::API_BINDINGS, Resource::NAMESPACES, Resource::WORKSPACES, Resource::CRDS];
 
 impl Attempt<'_> {
     pub fn rights(&self) -> Rights<'_> {

@@ -14,7 +14,7 @@ use super::attempt::{to_stored, unstamp};
 use super::decode::{check_place, check_type, normalize};
 use super::write::at_once;
 use super::{Attempt, Body, Call, Plan, changed_meanwhile, lifecycle, no_such_resource};
-use crate::catalog::Endpoint;
+use crate::catalog::{Catalog, Endpoint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PatchType {
@@ -167,7 +167,8 @@ impl Attempt<'_> {
             PatchType::Json => insula_merge::json_patch(&mut object, patch),
             PatchType::Merge => insula_merge::merge_patch(&mut object, patch),
             PatchType::Strategic => {
-                insula_merge::strategic_merge_patch(&kind.schema, &mut object, patch)
+                let schema = Catalog::patch_schema(kind).unwrap_or_else(|| kind.schema.clone());
+                insula_merge::strategic_merge_patch(&schema, &mut object, patch)
             }
         }?;
         self.decode_result(call, kind, object, Some(&duplicates))

@@ -136,6 +136,9 @@ pub(super) struct Generation(pub i64);
 
 impl Generation {
     pub fn of(definition: &Object) -> i64 {
+        if definition.key().resource == Resource::API_BINDINGS {
+            return insula_exports::Binding::of(definition).generation();
+        }
         definition
             .memo(|it| Self(it.value()["metadata"]["generation"].as_i64().unwrap_or_default()))
             .0
@@ -203,7 +206,8 @@ impl Api {
     fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
         let Some(definition) = inbox.filter.endpoint.stored_definition() else { return Ok(None) };
         let (key, generation) = (definition.key().clone(), Generation::of(definition));
-        let scope = Scope { cluster: Some(definition.cluster()), resource: Some(Resource::CRDS) };
+        let scope =
+            Scope { cluster: Some(definition.cluster()), resource: Some(key.resource.clone()) };
         let sink = Arc::new(DefinitionWatch { key, generation, inbox: inbox.clone() });
         let (state, route) = self.dispatcher.watch(scope, sink).map_err(refusal)?;
         let current = state.get(definition.cluster(), definition.key());

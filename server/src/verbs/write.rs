@@ -145,6 +145,7 @@ pub(super) fn settle(outcome: Result<Written, Rejection>) -> Result<Option<Writt
             | Rejection::Unmet(_)
             | Rejection::Claimed(_),
         ) => Ok(None),
+        Err(Rejection::Refused(error)) if error.is(Reason::Conflict) => Ok(None),
         Err(Rejection::Refused(error)) => Err(error),
         Err(Rejection::Undecided(_)) => Err(ApiError::new(
             Reason::Timeout,

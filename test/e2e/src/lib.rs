@@ -32,10 +32,13 @@ pub use serde_json::{Value, json};
 #[cfg(test)]
 mod stories {
     mod audit;
+    mod bindings;
+    mod bound_objects;
     mod certificates;
     mod conversion;
     mod custom_kinds;
     mod explanations;
+    mod exports;
     mod garbage;
     mod garbage_at_random;
     mod garbage_under_stress;

@@ -92,8 +92,16 @@ impl<'a> Attempt<'a> {
         'a: 'c,
     {
         let (stated, kind) = (self.options.stated?, &call.endpoint.kind);
-        let meets_tenant =
-            is_configured(&self.view) && !is_the_operators(call) && self.original.is_none();
+        // The provider of a bound kind comes second, and so has the last word. An import meets no
+        // judge that it brings along.
+        let is_import = self.original.is_some();
+        let provider = call.endpoint.provider(&self.state).filter(|id| {
+            *id != self.cluster && (!is_import || self.api.store.snapshot().cluster(*id).is_some())
+        });
+        let judges =
+            [(!is_import).then_some(&self.view), provider.and_then(|id| self.state.cluster(id))];
+        let judges = || judges.into_iter().flatten();
+        let meets_tenant = judges().any(|view| is_configured(view)) && !is_the_operators(call);
         let meets_host = self.api.plugins.admits(kind, call.subresource);
         if !meets_tenant && !meets_host {
             return None;
@@ -123,12 +131,14 @@ impl<'a> Attempt<'a> {
         let meets_policies =
             meets_tenant && !is_review && ![POLICIES, BINDINGS].contains(&kind.resource);
         let [mutating, validating] = [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS].map(|resource| {
-            let all = self.view.list(&resource, "", None).flat_map(|it| hooks_of(self.api, it));
+            let configurations = judges().flat_map(|view| view.list(&resource, "", None));
+            let all = configurations.flat_map(|it| hooks_of(self.api, it));
             let fits = |hook: &Hook| meets_webhooks && hook.webhook.criteria.concerns(&request);
             let fitting = all.enumerate().filter(|(_, hook)| fits(hook));
             fitting.map(|(index, hook)| (index, hook.clone())).collect::<Vec<_>>()
         });
-        let policies = if meets_policies { Bound::all(&self.view, &request) } else { Vec::new() };
+        let policies = judges().filter(|_| meets_policies).flat_map(|it| Bound::all(it, &request));
+        let policies: Vec<_> = policies.collect();
         if !meets_host && mutating.is_empty() && validating.is_empty() && policies.is_empty() {
             return None;
         }

@@ -19,18 +19,21 @@ use crate::verbs::Attempt;
 pub struct Bound {
     policy: Arc<Policy>,
     bindings: Vec<Arc<Binding>>,
+    /// The workspace that holds it, and its parameters.
+    home: Arc<Cluster>,
 }
 
 impl Bound {
     /// Those whose rules fit the request, by name.
-    pub fn all(view: &Cluster, request: &Request) -> Vec<Self> {
+    pub fn all(view: &Arc<Cluster>, request: &Request) -> Vec<Self> {
         let mut all = BTreeMap::new();
         for binding in view.list(&BINDINGS, "", None) {
             let binding = binding.memo(|it| Arc::new(Binding::read(&it.value())));
             let policy = view.get(&Key::new(&POLICIES, "", &binding.policy));
             let policy = policy.map(|policy| policy.memo(|it| Arc::new(Policy::read(&it.value()))));
             if let Some(policy) = policy.filter(|policy| policy.criteria.concerns(request)) {
-                let unbound = || Self { policy: policy.clone(), bindings: Vec::new() };
+                let unbound =
+                    || Self { policy: policy.clone(), bindings: Vec::new(), home: view.clone() };
                 all.entry(&binding.policy).or_insert_with(unbound).bindings.push(binding.clone());
             }
         }
@@ -45,11 +48,11 @@ impl Admission<'_> {
         objects: &mut Objects,
     ) -> Result<(), ApiError> {
         let mut findings = Findings::default();
-        for Bound { policy, bindings } in &self.policies {
+        for Bound { policy, bindings, home } in &self.policies {
             let version =
                 policy.criteria.version_for(&self.request, self.subject(objects.as_sent()));
             let Some(version) = version else { continue };
-            let source = match param_source(attempt, policy) {
+            let source = match param_source(attempt, home, policy) {
                 Ok(source) => source,
                 Err(why) => {
                     policy.misconfigured(None, &why, &mut findings);
@@ -61,7 +64,7 @@ impl Admission<'_> {
                 if binding.criteria.version_for(&self.request, subject).is_none() {
                     continue;
                 }
-                let run = Run { policy, binding, version, source: source.as_ref() };
+                let run = Run { policy, binding, version, source: source.as_ref(), home };
                 if let Err(why) = self.enforce(attempt, run, objects, &mut findings).await {
                     policy.misconfigured(Some(binding), &why, &mut findings);
                 }
@@ -74,7 +77,7 @@ impl Admission<'_> {
     async fn enforce(
         &self,
         attempt: &mut Attempt<'_>,
-        Run { policy, binding, version, source }: Run<'_>,
+        Run { policy, binding, version, source, home }: Run<'_>,
         objects: &mut Objects,
         findings: &mut Findings,
     ) -> Result<(), String> {
@@ -82,7 +85,7 @@ impl Admission<'_> {
         let all_params: Vec<_> = match source.zip(binding.params.as_ref()) {
             None => vec![None],
             Some((source, wanted)) => {
-                let mut found = self.find_params(&attempt.view, source, wanted)?;
+                let mut found = self.find_params(home, source, wanted)?;
                 attempt
                     .api
                     .bring_into_version(source, found.iter_mut().collect())
@@ -154,12 +157,17 @@ struct Run<'r> {
     binding: &'r Binding,
     version: usize,
     source: Option<&'r Endpoint>,
+    home: &'r Cluster,
 }
 
 /// Where a policy's parameters are served, if it has any.
-fn param_source(attempt: &Attempt, policy: &Policy) -> Result<Option<Endpoint>, String> {
+fn param_source(
+    attempt: &Attempt,
+    home: &Cluster,
+    policy: &Policy,
+) -> Result<Option<Endpoint>, String> {
     let Some((api_version, kind)) = &policy.param_kind else { return Ok(None) };
-    attempt.api.catalog.by_kind(&attempt.view, api_version, kind).map(Some).ok_or_else(|| {
+    attempt.api.catalog.by_kind(home, api_version, kind).map(Some).ok_or_else(|| {
         let (group, version) = group_version(api_version);
         format!("failed to find resource referenced by paramKind: '{group}/{version}, Kind={kind}'")
     })

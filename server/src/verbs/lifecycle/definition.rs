@@ -2,7 +2,9 @@ use insula_apis::json::Json;
 use insula_apis::time::{self, Timestamp};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
+use insula_crd::place;
 use insula_crd_controller::is_taken;
+use insula_exports::names::obstacle_to_definition;
 use insula_merge::Manager;
 use insula_storage::{Entries, Guard, Object};
 use serde_json::Value;
@@ -22,16 +24,20 @@ fn is_within(domain: &str, parent: &str) -> bool {
     domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
-/// Refuses a definition that takes a name which the server keeps for itself.
-pub fn check_definition(catalog: &Catalog, crd: &Value) -> Result<(), String> {
-    let (name, group) = (crd.at("metadata.name").text(), crd.at("spec.group").text());
+/// Refuses the `spec` of a definition or a schema whose resource the server keeps for itself.
+pub fn check_resource(catalog: &Catalog, spec: &Value) -> Result<(), String> {
+    let group = spec["group"].text();
     if RESERVED_GROUPS.iter().any(|reserved| is_within(group, reserved)) {
         return Err(format!("{group} is a reserved group"));
     }
     // It would share the built-in kind's keys, and get around its rules.
-    if name.contains('.') && catalog.is_built_in(&name.into()) {
-        return Err(format!("{name} is built in"));
-    }
+    let resource = Resource::new(group, spec.at("names.plural").text());
+    if catalog.is_fixed(&resource) { Err(format!("{resource} is built in")) } else { Ok(()) }
+}
+
+/// Refuses a definition that takes a name which the server keeps for itself.
+pub fn check_definition(catalog: &Catalog, crd: &Value) -> Result<(), String> {
+    check_resource(catalog, &crd["spec"])?;
     if let Some(holder) = catalog.shared_claim(crd) {
         return Err(format!("one of its names belongs to {holder}, which every workspace has"));
     }
@@ -48,11 +54,14 @@ impl Lifecycle for Definition {
         attempt: &mut Attempt,
         _: &Kind,
         crd: &mut Value,
-        _: Option<&Value>,
+        old: Option<&Value>,
     ) -> Outcome {
-        check_definition(&attempt.api.catalog, crd).map_err(|why| {
-            ApiError::forbidden(&Resource::CRDS, crd.at("metadata.name").text(), why)
-        })
+        let name = crd.at("metadata.name").text();
+        let refusal = check_definition(&attempt.api.catalog, crd).err().or_else(|| {
+            old.is_none()
+                .then(|| obstacle_to_definition(&attempt.view, &place::defined_by(name)))?
+        });
+        refusal.map_or(Ok(()), |why| Err(ApiError::forbidden(&Resource::CRDS, name, why)))
     }
 
     fn conclude(
@@ -93,7 +102,11 @@ impl Lifecycle for Definition {
 fn settle_names(attempt: &mut Attempt, mut written: Value) -> Outcome {
     unstamp(&mut written);
     let (mut settled, name) = (written.clone(), written.at("metadata.name").text());
-    naming::settle(&mut settled, |claim| is_taken(&attempt.view, name, claim), attempt.now);
+    naming::settle(
+        &mut settled,
+        |claim| is_taken(&attempt.state, &attempt.view, name, claim),
+        attempt.now,
+    );
     if settled["status"] == written["status"] {
         return Ok(());
     }
@@ -104,7 +117,7 @@ fn settle_names(attempt: &mut Attempt, mut written: Value) -> Outcome {
         .ok_or_else(no_such_resource)?;
     let manager = Manager { name: "kube-apiserver", ..attempt.manager("status") };
     insula_merge::record_update(&endpoint.kind, Some(&written), &mut settled, &manager);
-    attempt.stage_amendment(&Resource::CRDS, &mut settled)
+    attempt.stage_amendment(attempt.cluster, &Resource::CRDS, &mut settled)
 }
 
 /// Keeps accepted names unique within a workspace.
@@ -116,6 +129,8 @@ impl Guard for Names {
             let crd = object.value();
             entries.claims.extend(naming::claims(&crd).into_iter().map(Into::into));
             object.memo(|_| Generation(crd.at("metadata.generation").int()));
+        } else if object.key().resource == Resource::API_EXPORTS {
+            Generation::of(object);
         }
     }
 }

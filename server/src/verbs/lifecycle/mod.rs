@@ -2,7 +2,9 @@
 //! same commit, and ways of being deleted.
 
 mod admission;
+mod binding;
 mod definition;
+mod export;
 mod logical_cluster;
 mod namespace;
 mod pod;
@@ -101,7 +103,7 @@ struct Ordinary;
 impl Lifecycle for Ordinary {}
 
 pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
-    static SPECIAL: [(Resource, &dyn Lifecycle); 13] = [
+    static SPECIAL: [(Resource, &dyn Lifecycle); 17] = [
         (insula_admission::MUTATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::VALIDATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::POLICIES, &admission::Policy),
@@ -110,6 +112,10 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
             Resource::of("certificatesigningrequests.certificates.k8s.io"),
             &signing_request::SigningRequest,
         ),
+        (Resource::API_BINDINGS, &binding::ApiBinding),
+        (Resource::API_EXPORTS, &export::ApiExport),
+        (insula_exports::SCHEMAS, &export::Schema),
+        (insula_exports::SLICES, &binding::Slice),
         (Resource::CRDS, &definition::Definition),
         (Resource::LOGICAL_CLUSTERS, &logical_cluster::LogicalCluster),
         (Resource::NAMESPACES, &namespace::Namespace),
@@ -134,6 +140,7 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
         Box::new(service::Addresses),
         Box::new(definition::Names),
         Box::new(crate::views::WaitingIndex),
+        Box::new(insula_exports::BindingGuard::default()),
         Box::new(insula_runs::RuleGuard::<insula_retention::Limits>::default()),
         Box::new(insula_runs::RuleGuard::<insula_runqueue::Capacity>::default()),
         Box::new(insula_runqueue::MarkIndex),

@@ -3,23 +3,23 @@
 use super::webhooks::{ADMISSION, writes_to};
 use crate::*;
 
-fn policy(resource: &str, expression: &str) -> Value {
+pub fn policy(resource: &str, expression: &str) -> Value {
     cluster_scoped(ADMISSION, "ValidatingAdmissionPolicy", "p").with(json!({"spec": {
         "matchConstraints": {"resourceRules": [writes_to(resource)]},
         "validations": [{"expression": expression}],
     }}))
 }
 
-fn in_force(spec: Value) -> Value {
+pub fn in_force(spec: Value) -> Value {
     let spec = json!({"policyName": "p", "validationActions": ["Deny"]}).with(spec);
     cluster_scoped(ADMISSION, "ValidatingAdmissionPolicyBinding", "b").with(json!({"spec": spec}))
 }
 
-fn taking(kind: &str) -> Value {
+pub fn taking(kind: &str) -> Value {
     json!({"spec": {"paramKind": {"apiVersion": "v1", "kind": kind}}})
 }
 
-fn reference_to(name: &str) -> Value {
+pub fn reference_to(name: &str) -> Value {
     json!({"paramRef": {"name": name, "namespace": "default", "parameterNotFoundAction": "Deny"}})
 }
 

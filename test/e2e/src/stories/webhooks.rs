@@ -20,7 +20,7 @@ pub fn writes_to(resource: &str) -> Value {
     json!({"operations": ["*"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource]})
 }
 
-fn hook(name: &str, client: Value, resource: &str) -> Value {
+pub fn hook(name: &str, client: Value, resource: &str) -> Value {
     json!({
         "name": format!("{name}.example.com"), "clientConfig": client, "rules": [writes_to(resource)],
         "sideEffects": "None", "admissionReviewVersions": ["v1"],
@@ -28,7 +28,7 @@ fn hook(name: &str, client: Value, resource: &str) -> Value {
 }
 
 /// `phase` is `Mutating` or `Validating`.
-fn hooks<const N: usize>(phase: &str, webhooks: [Value; N]) -> Value {
+pub fn hooks<const N: usize>(phase: &str, webhooks: [Value; N]) -> Value {
     let configuration = cluster_scoped(ADMISSION, &format!("{phase}WebhookConfiguration"), "hooks");
     configuration.with(json!({"webhooks": webhooks.to_vec()}))
 }

@@ -90,12 +90,13 @@ fn in_cluster(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Optio
     })
 }
 
-/// A transaction writes to one cluster and to new ones below it, which are part of its demand.
+/// A transaction writes to one workspace and to new ones below it, which are part of its demand.
 /// Their own quotas bind from the next write on.
 fn in_subtrees(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
-    let home = changes[0].object().cluster();
+    let home = changes.iter().map(|it| it.object().cluster()).find(|it| !it.is_system())?;
     let is_within = |change: &&Arc<Change>| {
-        id == home || state.lineage(change.object().cluster()).any(|(above, _)| above == id)
+        let cluster = change.object().cluster();
+        cluster == id || state.lineage(cluster).any(|(above, _)| above == id)
     };
     let demand = LazyCell::new(|| Demand::of(changes.iter().filter(is_within)));
     let quotas = limits::over_cluster(state, id).take_while(|(top, _)| id == home || *top == id);

@@ -7,6 +7,7 @@ use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Reason, Resource, User, time};
 use insula_storage::{Cluster, Key, Object, Snapshot};
 use insula_transfer::{Header, MOST_BYTES, MOST_OBJECTS, Writer};
+use insula_workspace_controller::phase::is_inactive;
 
 use super::{SECRETS, TYPE_ANNOTATION, below};
 use crate::catalog::Endpoint;
@@ -124,6 +125,9 @@ impl Survey<'_> {
         let rights = Rights::of(self.user, self.state, id);
         if !rights.may_enter() {
             return Err(format!("User {:?} may not enter it", self.user.name));
+        }
+        if view.get(&Key::LOGICAL_CLUSTER).is_some_and(|it| is_inactive(it)) {
+            return Err("it is marked inactive".into());
         }
         view.resources("").try_for_each(|(stored_as, _)| {
             let endpoint = self.api.catalog.by_resource(view, &stored_as);

@@ -39,6 +39,12 @@ async fn an_export_takes_the_right_to_list_all_of_it() -> Result<()> {
     assert!(export(&ann).await.refusal()?.message.contains("cannot list resource \"secrets\""));
     web.patch(cluster_role("ann", json!([])), json!({"rules": [rule("list", "*", "*")]})).await?;
     assert!(entries(&export(&ann).await?).iter().any(|it| it["resource"] == "secrets"));
+
+    let off = json!({"metadata": {"annotations": {"core.kcp.io/inactive": "true"}}});
+    web.patch(LOGICAL_CLUSTER, off).await?;
+    for top in [&shop, &web] {
+        assert!(export(top).await.refusal()?.message.contains("web: it is marked inactive"));
+    }
     Ok(())
 }
 

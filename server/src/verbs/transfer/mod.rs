@@ -4,10 +4,12 @@
 //! the store. Only the finished subtree is committed, at once. So no controller sees a part of it,
 //! and a failure, even of the server, has nothing to clean up.
 
+mod build;
 mod export;
 mod import;
 mod item;
 mod original;
+mod stage;
 
 pub use self::import::Destination;
 pub use self::original::Original;

@@ -19,7 +19,7 @@ pub trait Sink: Send + Sync {
     /// Nothing more will come: the cluster is gone, or the server is shutting down.
     fn end(&self) {}
 
-    /// Nothing more will come, and changes have been left out: a replica fell too far behind.
+    /// Nothing more will come, and changes may have been left out: a replica could not follow.
     fn break_off(&self) {
         self.end();
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::backend::Etcd;
 use crate::backend::etcd::{Appended, News, Write};
-use crate::queue::{Reader, Submission};
+use crate::queue::Submission;
 use crate::shared::Shared;
 use crate::{Change, Rejection, Revision, Snapshot, StorageError};
 
@@ -20,8 +20,8 @@ const POLL: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Role {
     pub leads: bool,
-    /// How often the store was loaded again, which breaks off every route.
-    pub reloads: u64,
+    /// How often every route has been broken off.
+    pub breaks: u64,
 }
 
 pub(crate) struct Replica {
@@ -30,11 +30,12 @@ pub(crate) struct Replica {
     /// When the last exchange began that brought the state up to the head.
     current_at: Instant,
     needs_reload: bool,
+    has_contact: bool,
 }
 
 impl Replica {
     pub fn new(shared: Arc<Shared>, etcd: Etcd) -> Self {
-        Self { shared, etcd, current_at: Instant::now(), needs_reload: false }
+        Self { shared, etcd, current_at: Instant::now(), needs_reload: false, has_contact: true }
     }
 
     pub fn run(mut self) {
@@ -42,11 +43,10 @@ impl Replica {
         while let Some(readers) = self.shared.queue.wait(self.etcd.turn(), next_poll) {
             let began = Instant::now();
             let is_poll = began >= next_poll;
-            if let Err(error) = self.step(began, is_poll || !readers.is_empty()) {
-                self.shared.fail(&error);
-                self.refuse_waiting(&error);
+            self.step(began, is_poll || !readers.is_empty());
+            if self.current_at >= began {
+                readers.into_iter().for_each(|reader| _ = reader.send(()));
             }
-            self.answer(readers, began);
             if is_poll || self.current_at >= began {
                 next_poll = Instant::now() + POLL;
             }
@@ -54,29 +54,31 @@ impl Replica {
         }
     }
 
-    fn step(&mut self, began: Instant, must_read: bool) -> Result<(), StorageError> {
-        let has_missed = self.etcd.listen();
-        self.take_news()?;
-        if self.shared.failure().is_some() {
-            return self.recover();
+    /// Reads can work while writes do not, as when etcd is full.
+    fn step(&mut self, began: Instant, must_read: bool) {
+        let (has_missed, has_failed) = (self.etcd.listen(), self.shared.failure().is_some());
+        if !has_failed && let Err(error) = self.write(began) {
+            self.fail(&error);
         }
-        if self.etcd.turn() <= Instant::now() {
-            if self.etcd.should_change_key() {
-                let outcome = self.etcd.change_key(&self.shared.current.load_full());
-                self.conclude(outcome, began)?;
-            }
-            self.commit(began)?;
+        if (must_read || has_missed || has_failed) && self.current_at < began {
+            let caught_up = self.catch_up();
+            self.note_contact(caught_up.is_ok());
+            let recovered =
+                caught_up.and_then(|()| if has_failed { self.recover() } else { Ok(()) });
+            recovered.unwrap_or_else(|error| self.fail(&error));
         }
-        if (must_read || has_missed) && self.current_at < began {
-            self.catch_up()?;
-        }
-        Ok(())
     }
 
-    fn answer(&self, readers: Vec<Reader>, arrived_before: Instant) {
-        if self.current_at >= arrived_before {
-            readers.into_iter().for_each(|reader| _ = reader.send(()));
+    fn write(&mut self, began: Instant) -> Result<(), StorageError> {
+        self.take_news()?;
+        if self.etcd.turn() > Instant::now() {
+            return Ok(());
         }
+        if self.etcd.should_change_key() {
+            let outcome = self.etcd.change_key(&self.shared.current.load_full());
+            self.conclude(outcome, began)?;
+        }
+        self.commit(began)
     }
 
     fn catch_up(&mut self) -> Result<(), StorageError> {
@@ -87,9 +89,17 @@ impl Replica {
         Ok(())
     }
 
-    /// Reads can work while writes do not, as when etcd is full.
+    /// A replica that cannot follow the log sends its watchers and the controllers elsewhere.
+    fn note_contact(&mut self, has_contact: bool) {
+        if std::mem::replace(&mut self.has_contact, has_contact) != has_contact {
+            self.etcd.offer_to_lead(has_contact);
+            if !has_contact {
+                self.shared.break_routes();
+            }
+        }
+    }
+
     fn recover(&mut self) -> Result<(), StorageError> {
-        self.catch_up()?;
         let (began, state) = (Instant::now(), self.shared.current.load_full());
         let outcome = self.etcd.probe(&state);
         self.conclude(outcome, began)?;
@@ -97,7 +107,8 @@ impl Replica {
         Ok(())
     }
 
-    fn refuse_waiting(&self, error: &StorageError) {
+    fn fail(&self, error: &StorageError) {
+        self.shared.fail(error);
         let refusal = Rejection::Unavailable(error.to_string().into());
         while let Some(batch) = self.shared.queue.take(Duration::ZERO).filter(|it| !it.is_empty()) {
             batch.into_iter().for_each(|it| _ = it.reply.send(Err(refusal.clone())));

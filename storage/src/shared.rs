@@ -22,7 +22,7 @@ use crate::{
 pub(crate) trait Subscriber: Send + Sync {
     fn publish(&self, changes: &[Arc<Change>]);
 
-    /// The state has jumped past changes that will never be published.
+    /// The state may have jumped past changes that will never be published.
     fn skip_ahead(&self);
 }
 
@@ -111,8 +111,12 @@ impl Shared {
         let state = index(loaded, &self.intake, &*self.clock);
         *self.history.lock() = History::new(state.revision, self.history_limits);
         self.current.store(Arc::new(state));
+        self.break_routes();
+    }
+
+    pub fn break_routes(&self) {
         self.notify(|subscriber| subscriber.skip_ahead());
-        self.role.iter().for_each(|role| role.send_modify(|role| role.reloads += 1));
+        self.role.iter().for_each(|role| role.send_modify(|role| role.breaks += 1));
     }
 
     fn notify(&self, tell: impl Fn(&Arc<dyn Subscriber>)) {

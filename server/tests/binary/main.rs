@@ -4,6 +4,7 @@ mod backup;
 mod explain;
 mod format_1;
 mod process;
+mod replicas;
 mod secrets;
 mod start;
 mod transfer;

@@ -75,9 +75,13 @@ impl Process {
         output_of(&mut self.command(words))
     }
 
+    pub fn signal(&self, name: &str) -> Result<()> {
+        signal(self.child.id(), name)
+    }
+
     /// Sends SIGTERM, and returns the exit code.
     pub async fn terminate(mut self) -> Result<Option<i32>> {
-        output_of(Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.child.id())))?;
+        self.signal("TERM")?;
         let exit = async || self.child.try_wait()?.context("it is still running");
         Ok(eventually("the server has exited", exit).await?.code())
     }

@@ -4,6 +4,7 @@
 //! and a value also names its [`Place`], so what was created can be read or deleted again.
 
 mod harness {
+    pub mod etcd;
     pub mod objects;
     pub mod people;
     pub mod request;
@@ -17,6 +18,7 @@ mod harness {
 }
 
 pub use anyhow::{Context, Result, ensure};
+pub use harness::etcd::{Cable, EtcdCluster, Held, copy_keys, signal};
 pub use harness::objects::*;
 pub use harness::people::*;
 pub use harness::request::{Refusal, Refused, Reply, Request};
@@ -52,6 +54,8 @@ mod stories {
     mod queues;
     mod quota;
     mod quota_at_random;
+    mod replica_faults;
+    mod replicas;
     mod retention;
     mod rights;
     mod runs;

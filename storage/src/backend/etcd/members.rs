@@ -34,8 +34,8 @@ pub struct Membership {
     client: Arc<Client>,
     card: Card,
     lease: AtomicI64,
-    /// It has loaded the store, and so can lead.
-    is_candidate: AtomicBool,
+    /// It has loaded the store and follows the log, and so can lead.
+    pub is_candidate: AtomicBool,
     has_left: AtomicBool,
     /// etcd's revision when all replicas were last seen, if they had the same newest key.
     agreed_at: Mutex<Option<i64>>,
@@ -147,7 +147,13 @@ impl Membership {
             };
             [leader] = self.client.txn(campaign).await?.found();
         }
-        Ok(leader.iter().any(|leader| leader.lease == lease))
+        let leads = leader.iter().any(|leader| leader.lease == lease);
+        if leads && !self.is_candidate.load(Relaxed) {
+            self.lead(false);
+            self.revoke(lease).await;
+            return Ok(false);
+        }
+        Ok(leads)
     }
 
     /// insula reads no past revision of etcd's, so only other users of it need the delay.

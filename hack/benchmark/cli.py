@@ -20,7 +20,7 @@ from benchmark.wide import WIDE, Place
 from harness import servers, tools
 from harness.client import Client, Failure
 
-Starter = Callable[[], AbstractContextManager[servers.Server]]
+Starter = Callable[..., AbstractContextManager[servers.Server]]
 
 PARTS = [*ROWS, "wide", *STUDIES]
 WIDE_SECONDS = 2
@@ -72,15 +72,15 @@ def _sample(comparison: Comparison, name: str, take: Callable[[], Sample]) -> No
 def _measure(row: Row, starters: dict[str, Starter], rounds: int, seconds: int) -> Comparison:
     """The servers take turns within each round, so that a noisy spell on the machine hits both."""
 
-    def take(start: Starter) -> Sample:
-        with start() as server:
+    def take(name: str) -> Sample:
+        with starters[name](row.replicas) if name == "insula" else starters[name]() as server:
             return row.measure(Trial(server, seconds))
 
     comparison = Comparison(row.title, row.unit)
     for _ in range(rounds):
-        for name, start in starters.items():
+        for name in starters:
             if not comparison.series[name].failed and (name == "insula" or row.has_reference):
-                _sample(comparison, name, partial(take, start))
+                _sample(comparison, name, partial(take, name))
     return comparison
 
 

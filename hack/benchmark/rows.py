@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmark import floods, lifecycle, requests, retention, watch
+from benchmark import floods, lifecycle, replicas, requests, retention, watch
 from benchmark.report import RATE
 from benchmark.trial import Sample, Trial
 
@@ -14,11 +14,15 @@ class Row:
     unit: str
     measure: Callable[[Trial], Sample]
     has_reference: bool = True
+    replicas: int = 0
+    """How many run on etcd; with 0, insula has its own store."""
 
 
 ROWS = {
     "create": Row("create", RATE, requests.create),
     "quota": Row("create under a quota", RATE, requests.create_under_quota),
+    "etcd": Row("create on etcd, 1 replica", RATE, replicas.create, replicas=1),
+    "etcd-3": Row("create on etcd, 3 replicas", RATE, replicas.create, replicas=3),
     "get": Row("get", RATE, requests.get),
     "list": Row(f"list {requests.LISTED_OBJECTS:,} objects, 4 connections", RATE, requests.list_from_cache),
     "apply": Row(f"server-side apply over {requests.OBJECTS:,} objects", RATE, requests.apply),

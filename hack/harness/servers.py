@@ -3,6 +3,7 @@
 import os
 import random
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,11 +11,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.client import Client, Failure
-from harness.tools import REFERENCE_CLUSTER, output_of
+from harness.tools import ETCD_CLUSTER, REFERENCE_CLUSTER, output_of
 
 START_TIMEOUT_SECONDS = 60
 
@@ -27,6 +28,7 @@ class Server:
     start_seconds: float
     folder: Path
     binary: Path
+    other_replicas: tuple[Client, ...] = ()
 
     def api_cpu_seconds(self) -> float:
         """User and system time of the process that serves the API."""
@@ -42,12 +44,32 @@ class Server:
 
 
 @contextmanager
-def insula(binary: Path) -> Iterator[Server]:
-    """insula with its default settings, but for webhooks on loopback; the client addresses the workspace `root`."""
+def insula(binary: Path, replicas: int = 0) -> Iterator[Server]:
+    """insula with its default settings, but for webhooks on loopback; the client addresses the workspace `root`.
+
+    With `replicas`, that many share an etcd that is set up as the reference's.
+    """
     if not os.access(binary, os.X_OK):
         raise Failure(f"{binary} is not an executable; build it with cargo first")
-    with tempfile.TemporaryDirectory(prefix="insula-") as folder, _start(binary, folder) as server:
+    with (
+        tempfile.TemporaryDirectory(prefix="insula-") as folder,
+        _start_replicas(binary, folder, replicas) if replicas else _start(binary, folder) as server,
+    ):
         yield server
+
+
+@contextmanager
+def _start_replicas(binary: Path, folder: str, count: int) -> Iterator[Server]:
+    with ExitStack() as running:
+        url = output_of("env", "FLAGS=--quota-backend-bytes 8000000000", ETCD_CLUSTER, "up", f"{folder}/etcd")
+        running.callback(output_of, ETCD_CLUSTER, "down", f"{folder}/etcd")
+        first = running.enter_context(_start(binary, folder, "--etcd-servers", url))
+        others = []
+        for number in range(1, count):
+            shutil.copytree(f"{folder}/data/keys", f"{folder}/{number}/data/keys")
+            others.append(running.enter_context(_start(binary, f"{folder}/{number}", "--etcd-servers", url)))
+        pids = [server.pids[0] for server in (first, *others)] + [int(Path(folder, "etcd/1.pid").read_text())]
+        yield replace(first, pids=pids, other_replicas=tuple(server.client for server in others))
 
 
 def restarted(server: Server) -> AbstractContextManager[Server]:
@@ -58,10 +80,10 @@ def restarted(server: Server) -> AbstractContextManager[Server]:
 
 
 @contextmanager
-def _start(binary: Path, folder: str) -> Iterator[Server]:
+def _start(binary: Path, folder: str, *flags: str) -> Iterator[Server]:
     with Path(folder, "log").open("w+") as log:
         command = [str(binary), "start", "--data-dir", f"{folder}/data", "--listen", "127.0.0.1:0"]
-        command += ["--webhook-allow", "127.0.0.1"]
+        command += ["--webhook-allow", "127.0.0.1", *flags]
         began = time.monotonic()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
             try:

@@ -12,6 +12,7 @@ from typing import NoReturn
 from harness.client import Failure
 
 ROOT = Path(__file__).resolve().parents[2]
+ETCD_CLUSTER = ROOT / "hack" / "etcd-cluster"
 REFERENCE_CLUSTER = ROOT / "hack" / "reference-cluster"
 
 

@@ -201,6 +201,9 @@ impl RuntimeBuilder {
 impl Fleet {
     /// Gives a cluster the controllers that it needs now, and no others.
     fn adjust(&self, id: ClusterId) {
+        if self.shared.is_for_guests && id.is_system() {
+            return;
+        }
         let state = self.shared.environment.store.snapshot();
         let view = state.cluster(id).filter(|view| view.get(&Key::LOGICAL_CLUSTER).is_some());
         let start = |starter: &Starter| Instance::start(id, self.shared.clone(), starter());

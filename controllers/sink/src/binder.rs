@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Reason};
 use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
@@ -22,6 +23,8 @@ pub struct Binder {
     surveys: HashMap<Key, Survey>,
     /// By binding, the subjects that are not as it wants them: why not, or `None` while it tries.
     unsettled: Mutex<HashMap<Key, BTreeMap<Key, Option<NotReady>>>>,
+    /// The bindings that may have lost a subject to an older one.
+    contested: Mutex<HashSet<Key>>,
 }
 
 struct Survey {
@@ -62,8 +65,13 @@ impl Binder {
     }
 
     pub fn start(workspace: &Workspace) -> Self {
-        let (surveys, unsettled) = Default::default();
-        Self { _everything: workspace.inform(Selection::all_kinds()), surveys, unsettled }
+        let (surveys, unsettled, contested) = Default::default();
+        Self {
+            _everything: workspace.inform(Selection::all_kinds()),
+            surveys,
+            unsettled,
+            contested,
+        }
     }
 
     /// Assesses a binding's subjects, former and present, if it or its address has changed.
@@ -77,6 +85,7 @@ impl Binder {
         let gist = |it: &Survey| (it.binding.version.clone(), it.address.clone());
         if anyway || old.as_ref().map(gist) != new.as_ref().map(gist) {
             self.unsettled.get_mut().remove(key);
+            self.contested.get_mut().remove(key);
             let chosen = old.iter().chain(&new).flat_map(|it| it.binding.subjects(view, &kinds));
             for subject in chosen.chain(view.tagged(Mark::tag(Some(key)))) {
                 self.assess(subject, workspace, queue);
@@ -95,28 +104,28 @@ impl Binder {
             }
             !subjects.is_empty()
         });
+        let contested = self.contested.get_mut();
+        let is_near = |it: &&Key| {
+            let subject = self.surveys.get(it).map(|survey| &survey.binding.subject);
+            it.namespace == key.namespace && subject.is_some_and(|it| it.kind == seen.kind())
+        };
+        contested.iter().filter(is_near).for_each(|binding| queue.add(binding.clone()));
         let subject = living(workspace, key);
         let bindings = Binding::over(workspace.view(), subject.map_or(seen, |it| it));
         let named = bindings.iter().filter(|(_, binding)| !binding.subject.name.is_empty());
         named.for_each(|(_, binding)| queue.add(binding.key.clone()));
         let Some(subject) = subject else { return };
         let first = bindings.first().map(|(_, binding)| &***binding);
-        let is_due = !is_in_line(subject, first, workspace);
-        if is_due {
+        if !is_in_line(subject, first, workspace) {
             queue.add(key.clone());
+            if let Some(first) = first {
+                unsettled.entry(first.key.clone()).or_default().insert(key.clone(), None);
+                queue.add(first.key.clone());
+            }
         }
-        let Some(first) = first else { return };
-        for (_, binding) in &bindings[usize::from(!is_due)..] {
-            let why = (binding.key != first.key).then(|| NotReady {
-                reason: "SubjectTaken",
-                message: format!(
-                    "{} has the older binding {}",
-                    Reference::to(subject),
-                    first.key.name
-                ),
-            });
-            unsettled.entry(binding.key.clone()).or_default().insert(key.clone(), why);
-            queue.add(binding.key.clone());
+        for (_, younger) in bindings.iter().skip(1) {
+            contested.insert(younger.key.clone());
+            queue.add(younger.key.clone());
         }
     }
 
@@ -146,26 +155,37 @@ impl Binder {
         Ok(next)
     }
 
-    /// What is wrong with a binding's subjects; `None` while some are still being tried.
-    fn trouble(&self, binding: &Binding, workspace: &Workspace) -> Option<Option<NotReady>> {
-        let (subject, kinds) =
-            (&binding.subject, |a: &str, b: &str| workspace.client().find_kind(a, b));
-        if !subject.name.is_empty() && binding.subjects(workspace.view(), &kinds).is_empty() {
-            let message = format!("{subject} does not exist");
-            return Some(Some(NotReady { reason: "SubjectNotFound", message }));
+    /// What is wrong with a binding's subjects, once all have been tried.
+    fn trouble(&self, binding: &Binding, workspace: &Workspace) -> Poll<Option<NotReady>> {
+        let (view, kinds) =
+            (workspace.view(), |a: &str, b: &str| workspace.client().find_kind(a, b));
+        if !binding.subject.name.is_empty() && binding.subjects(view, &kinds).is_empty() {
+            let message = format!("{} does not exist", binding.subject);
+            return Poll::Ready(Some(NotReady { reason: "SubjectNotFound", message }));
         }
-        let unsettled = self.unsettled.lock();
-        let Some(subjects) = unsettled.get(&binding.key).filter(|it| !it.is_empty()) else {
-            return Some(None);
-        };
-        let mut first = subjects.values().flatten().next()?.clone();
-        if subjects.values().any(Option::is_none) {
-            return None;
+        if let Some(subjects) = self.unsettled.lock().get(&binding.key) {
+            let Some(failures) = subjects.values().map(Option::as_ref).collect::<Option<Vec<_>>>()
+            else {
+                return Poll::Pending;
+            };
+            if let [NotReady { reason, message }, others @ ..] = &failures[..] {
+                let message = match others.len() {
+                    0 => message.clone(),
+                    more => format!("{message} (and {more} more are not bound)"),
+                };
+                return Poll::Ready(Some(NotReady { reason, message }));
+            }
         }
-        if subjects.len() > 1 {
-            first.message += &format!(" (and {} more subjects are not bound)", subjects.len() - 1);
-        }
-        Some(Some(first))
+        let mut contested = self.contested.lock();
+        let subjects = contested.remove(&binding.key).then(|| binding.subjects(view, &kinds));
+        let taken = subjects.into_iter().flatten().find_map(|subject| {
+            let first = &Binding::over(view, subject).first()?.1.key;
+            let message =
+                || format!("{} has the older binding {}", Reference::to(subject), first.name);
+            (*first != binding.key).then(|| NotReady { reason: "SubjectTaken", message: message() })
+        });
+        contested.extend(taken.is_some().then(|| binding.key.clone()));
+        Poll::Ready(taken)
     }
 
     async fn report(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
@@ -176,9 +196,9 @@ impl Binder {
             Binding::of(object).is_some_and(|it| it.version == survey.binding.version);
         let problem = match &survey.address {
             Ok(_) => self.trouble(&survey.binding, workspace),
-            Err(why) => Some(Some(why.clone())),
+            Err(why) => Poll::Ready(Some(why.clone())),
         };
-        let Some(problem) = problem.filter(|_| is_surveyed) else { return Ok(Next::Later) };
+        let (Poll::Ready(problem), true) = (problem, is_surveyed) else { return Ok(Next::Later) };
         let mut value = object.value();
         let before = value["status"].clone();
         value.set("status.sinkUri", survey.address.as_deref().ok());

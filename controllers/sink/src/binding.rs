@@ -20,7 +20,7 @@ const BY_SUBJECT: &str = "binds a subject";
 const BY_SINK: &str = "points at a sink";
 
 /// Each write of a subject is judged by all that could choose it.
-const MOST_RIVALS: usize = 1000;
+const MOST_RIVALS: usize = 256;
 
 /// Names one object, or without a name those of a kind in a namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]

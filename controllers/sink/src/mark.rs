@@ -11,7 +11,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use crate::{Binding, Kinds, Reference};
 
-pub const ANNOTATION: &str = "insula.dev/sink-binding";
+const ANNOTATION: &str = "insula.dev/sink-binding";
 const VARIABLE: &str = "K_SINK";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +98,9 @@ impl Mark {
 
     /// Parses nothing in the many objects that have none.
     pub fn of(object: &Object) -> Option<&Self> {
+        if object.key().namespace.is_empty() {
+            return None;
+        }
         memchr::memmem::find(&object.metadata_member(), ANNOTATION.as_bytes())?;
         object.memo(|object| Self::on(&object.value())).as_ref()
     }

@@ -6,6 +6,29 @@ use tempfile::TempDir;
 use crate::process::{Process, complaint_of};
 
 #[tokio::test]
+async fn graph_shows_a_binding_in_every_form() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    let root = server.root().await?;
+    let binding = namespaced("insula.dev/v1alpha1", "SinkBinding", "b").with(json!({"spec": {
+        "subject": {"apiVersion": "v1", "kind": "Pod", "name": "p"},
+        "sink": {"ref": {"apiVersion": "v1", "kind": "Service", "name": "s"}},
+    }}));
+    root.create_all([pod_requesting("p", "1"), binding.clone()]).await?;
+    root.until(&binding, |it| it.condition("Ready").is_object()).await?;
+    let tree = [
+        "SinkBinding/b in namespace default: Ready=False (SinkNotFound)",
+        "├── subject Pod/p in namespace default",
+        "└── sink Service/s in namespace default: does not exist",
+    ];
+    assert_eq!(server.run("graph")?.lines().collect::<Vec<_>>(), tree);
+    assert!(server.run("graph -o dot")?.contains("n0 -> n2 [style=dotted, label=sink];"));
+    let json: Value = serde_json::from_str(&server.run("graph -o json")?)?;
+    assert_eq!(json["edges"][0], json!({"from": 0, "to": 1, "type": "Binds"}));
+    Ok(())
+}
+
+#[tokio::test]
 async fn graph_foretells_a_deletion_and_why_explains_it() -> Result<()> {
     let folder = TempDir::new()?;
     let server = Process::start(folder.path())?;

@@ -37,8 +37,10 @@ mod stories {
     mod bindings;
     mod bound_objects;
     mod certificates;
+    mod controllers;
     mod conversion;
     mod custom_kinds;
+    mod duck_types;
     mod explanations;
     mod exports;
     mod garbage;
@@ -60,6 +62,8 @@ mod stories {
     mod rights;
     mod runs;
     mod service_accounts;
+    mod sink_bindings;
+    mod sink_subjects;
     mod tenant_limits;
     mod transfer;
     mod transfer_refusals;

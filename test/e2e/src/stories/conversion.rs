@@ -3,7 +3,7 @@
 use super::webhooks::reaching_loopback;
 use crate::*;
 
-async fn converter() -> Result<Webhook> {
+pub async fn converter() -> Result<Webhook> {
     Webhook::start(async |mut request| {
         let version = request["desiredAPIVersion"].take();
         let (from, to) = if version == "example.com/v2" { ("old", "new") } else { ("new", "old") };
@@ -15,7 +15,7 @@ async fn converter() -> Result<Webhook> {
     .await
 }
 
-fn widgets(webhook: &Webhook, storage: &str) -> Value {
+pub fn widgets(webhook: &Webhook, storage: &str) -> Value {
     let versions = [("v1", "old"), ("v2", "new")].map(|(name, field)| {
         let schema = json!({"type": "object", "properties": {field: {"type": "string"}}});
         json!({"name": name, "served": true, "storage": name == storage, "schema": {"openAPIV3Schema": schema}})
@@ -26,7 +26,7 @@ fn widgets(webhook: &Webhook, storage: &str) -> Value {
     definition("Widget", "Namespaced").with(json!({"spec": spec}))
 }
 
-fn in_v1(name: &str) -> Value {
+pub fn in_v1(name: &str) -> Value {
     custom("Widget", name).with(json!({"old": name}))
 }
 

@@ -30,7 +30,7 @@ async fn if_deleted(workspace: &Workspace, object: &str) -> Result<Value> {
 }
 
 /// Each as `from > to`, in alphabetical order, with `?` for what is hidden.
-fn edges(graph: &Value) -> Vec<String> {
+pub fn edges(graph: &Value) -> Vec<String> {
     let name = |end: &Value| graph.pointer(&format!("/nodes/{end}/name"))?.as_str();
     let line = |edge: &Value| ["from", "to"].map(|end| name(&edge[end]).unwrap_or("?")).join(" > ");
     let mut lines: Vec<_> = graph.items("/edges").iter().map(line).collect();
@@ -38,7 +38,7 @@ fn edges(graph: &Value) -> Vec<String> {
     lines
 }
 
-fn node<'a>(graph: &'a Value, name: &str) -> &'a Value {
+pub fn node<'a>(graph: &'a Value, name: &str) -> &'a Value {
     graph.items("/nodes").iter().find(|node| node["name"] == name).unwrap_or(&Value::Null)
 }
 

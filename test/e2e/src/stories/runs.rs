@@ -64,7 +64,7 @@ pub async fn until_runs(ci: &Workspace, test: fn(&Value) -> bool, wanted: &[&str
     .await
 }
 
-async fn until_reason(workspace: &Workspace, rule: &Value, reason: &str) -> Result<Value> {
+pub async fn until_reason(workspace: &Workspace, rule: &Value, reason: &str) -> Result<Value> {
     workspace.until(rule, |it| it.condition("Ready")["reason"] == reason).await
 }
 

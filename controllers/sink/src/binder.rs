@@ -51,12 +51,12 @@ fn living<'a>(workspace: &'a Workspace, key: &Key) -> Option<&'a Arc<Object>> {
 
 /// A refusal to change a template may quote all of it.
 fn abridged(text: &str) -> String {
-    const END: usize = 120;
-    if text.len() <= 3 * END {
-        return text.into();
-    }
-    let (start, end) = (text.floor_char_boundary(END), text.floor_char_boundary(text.len() - END));
-    format!("{} … {}", &text[..start], &text[end..])
+    const LONGEST: usize = 512;
+    let quoted = text.find('{').zip(text.rfind('}')).filter(|(start, end)| start < end);
+    let mut text =
+        quoted.map_or(text.into(), |(start, end)| format!("{}…{}", &text[..=start], &text[end..]));
+    text.truncate(text.floor_char_boundary(LONGEST));
+    text
 }
 
 impl Binder {

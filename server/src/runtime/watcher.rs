@@ -35,8 +35,7 @@ pub struct Watcher<K> {
     wanted: ApiResource,
     reader: Reader<K>,
     source: Option<Source>,
-    /// A kind that is always there needs none.
-    _kinds: Option<[Informer; 2]>,
+    _kinds: [Informer; 2],
 }
 
 impl<K: kube::Resource + DeserializeOwned> Watcher<K> {
@@ -51,8 +50,7 @@ impl<K: kube::Resource + DeserializeOwned> Watcher<K> {
     /// For a kind that is known only at run time.
     pub fn new_with(workspace: &Workspace, kind: &K::DynamicType) -> Self {
         let wanted = ApiResource::erase::<K>(kind);
-        let is_fixed = find(api_of(workspace), &Default::default(), &wanted).is_some();
-        let _kinds = (!is_fixed).then(|| workspace.inform_of_kinds());
+        let _kinds = workspace.inform_of_kinds();
         let mut watcher = Self { wanted, reader: Reader::typed(), source: None, _kinds };
         watcher.look_up(workspace);
         watcher

@@ -2,11 +2,10 @@
 
 import time
 
-from benchmark.trial import CONFIG_MAPS, Sample, Trial, config_map
+from benchmark.trial import CONFIG_MAPS, SETTLE_SECONDS, Sample, Trial, config_map
 from harness.client import Failure, owned_by
 
 DEPENDENTS = 3000
-SETTLE_SECONDS = 3
 
 
 def cascade(trial: Trial) -> Sample:

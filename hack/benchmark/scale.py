@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
-from benchmark import requests, wrk
-from benchmark.lifecycle import SETTLE_SECONDS
-from benchmark.trial import CONFIG_MAPS, Trial, config_map, in_parallel
+from benchmark import exports, requests, wrk
+from benchmark.trial import CONFIG_MAPS, Trial, below, config_map, in_parallel, settled_bytes
 from benchmark.wide import large_definition
 from benchmark.wrk import KEY, Load
 from harness import servers
@@ -18,20 +17,11 @@ NEW_WORKSPACE = Load("POST", WORKSPACES, workspace("") | {"metadata": {"generate
 PARENTS = 100
 
 
-def _settled_bytes(trial: Trial) -> int:
-    time.sleep(SETTLE_SECONDS)
-    return trial.server.resident_bytes()
-
-
-def _below(client: Client, name: str) -> Client:
-    return replace(client, prefix=f"{client.prefix}:{name}")
-
-
 def _grow_tree(top: Client, total: int) -> float:
     """Spreads the workspaces over 100 parents, and returns the seconds that it took."""
     began = time.monotonic()
     in_parallel(lambda number: top.must("POST", WORKSPACES, workspace(f"p{wrk.key(number)}")), range(PARENTS))
-    wrk.create(_below(top, f"p{KEY}"), replace(NEW_WORKSPACE, keys=PARENTS), total - PARENTS)
+    wrk.create(below(top, f"p{KEY}"), replace(NEW_WORKSPACE, keys=PARENTS), total - PARENTS)
     return time.monotonic() - began
 
 
@@ -49,10 +39,10 @@ def _request_rates(trial: Trial) -> list[float]:
 def flat(trial: Trial) -> Figures:
     top = trial.client
     wrk.create(top, NEW_WORKSPACE, 10)
-    empty, seconds, count = _settled_bytes(trial), 0.0, 0
+    empty, seconds, count = settled_bytes(trial), 0.0, 0
     for total in 25_000, 100_000:
         seconds, count = seconds + wrk.create(top, NEW_WORKSPACE, total - count), total
-        yield f"memory per idle workspace, at {total:,}", f"{(_settled_bytes(trial) - empty) / total / 1024:.1f} KiB"
+        yield f"memory per idle workspace, at {total:,}", f"{(settled_bytes(trial) - empty) / total / 1024:.1f} KiB"
     yield f"create {count:,} workspaces, flat", f"{count / seconds:,.0f}/s"
     before = trial.server.api_cpu_seconds()
     time.sleep(10)
@@ -83,11 +73,11 @@ def churn(trial: Trial) -> Figures:
 def shared_definition(trial: Trial) -> Figures:
     top, definition = trial.client, large_definition(trial.client, "example.com")
     wrk.create(top, Load("POST", WORKSPACES, workspace(f"w{KEY}")), 1002)
-    before, load = _settled_bytes(trial), Load("POST", CRDS, definition, connections=4)
-    seconds = wrk.create(_below(top, f"w{KEY}"), load, 1000)
-    in_parallel(lambda n: _below(top, f"w{wrk.key(n)}").must("GET", "/apis/example.com/v1/widgets"), range(2, 1002))
+    before, load = settled_bytes(trial), Load("POST", CRDS, definition, connections=4)
+    seconds = wrk.create(below(top, f"w{KEY}"), load, 1000)
+    in_parallel(lambda n: below(top, f"w{wrk.key(n)}").must("GET", "/apis/example.com/v1/widgets"), range(2, 1002))
     title = f"install one CRD of {len(load.text) / 1e3:.0f} KB in 1,000 workspaces"
-    yield title, f"{seconds:.1f} s, {(_settled_bytes(trial) - before) / 1e6:.0f} KB of memory each"
+    yield title, f"{seconds:.1f} s, {(settled_bytes(trial) - before) / 1e6:.0f} KB of memory each"
 
 
 def objects(trial: Trial) -> Figures:
@@ -95,7 +85,7 @@ def objects(trial: Trial) -> Figures:
     seconds = wrk.create(client, Load("POST", CONFIG_MAPS, config_map()), count)
     json_bytes = count * len(client.stream(f"{CONFIG_MAPS}/o{wrk.key(2)}").read())
     yield f"create {count:,} objects", f"{count / seconds:,.0f}/s"
-    yield "their memory, over their JSON", f"{_settled_bytes(trial) / json_bytes:.2f}x"
+    yield "their memory, over their JSON", f"{settled_bytes(trial) / json_bytes:.2f}x"
     yield "their disk, over their JSON", f"{trial.server.disk_bytes() / json_bytes:.2f}x"
     with servers.restarted(trial.server) as server:
         replace(server.client, prefix=client.prefix).must("GET", f"{CONFIG_MAPS}/o{wrk.key(count)}")
@@ -105,20 +95,20 @@ def objects(trial: Trial) -> Figures:
 def readers(trial: Trial) -> Figures:
     client = trial.client
     wrk.create(client, Load("POST", CONFIG_MAPS, config_map()), 36_000)
-    size, before = len(client.stream(CONFIG_MAPS).read()), _settled_bytes(trial)
+    size, before = len(client.stream(CONFIG_MAPS).read()), settled_bytes(trial)
     with ExitStack() as stack:
         for _ in range(20):
             stack.enter_context(client.stream(CONFIG_MAPS)).read(1 << 20)
-        added = _settled_bytes(trial) - before
+        added = settled_bytes(trial) - before
         yield f"memory added by 20 slow readers of a {size / 1e6:.0f} MB list", f"{max(0, added) / 1e6:.0f} MB"
 
 
 def watches(trial: Trial) -> Figures:
-    client, count, before = trial.client, 10_000, _settled_bytes(trial)
+    client, count, before = trial.client, 10_000, settled_bytes(trial)
     path = f"{CONFIG_MAPS}?watch=true&resourceVersion={client.must('GET', CONFIG_MAPS)['metadata']['resourceVersion']}"
     with ExitStack() as stack:
         streams = [stack.enter_context(client.stream(path)) for _ in range(count)]
-        each, began = (_settled_bytes(trial) - before) / count / 1024, time.monotonic()
+        each, began = (settled_bytes(trial) - before) / count / 1024, time.monotonic()
         client.must("POST", CONFIG_MAPS, config_map("-seen", wrk.noise()))
         if not all(b'"o-seen"' in stream.readline() for stream in streams):
             raise Failure("a watcher missed the event")
@@ -163,6 +153,7 @@ STUDIES: dict[str, Callable[[Trial], Figures]] = {
     "tree": tree,
     "churn": churn,
     "shared-crd": shared_definition,
+    "shared-export": exports.shared_export,
     "objects": objects,
     "readers": readers,
     "watches": watches,

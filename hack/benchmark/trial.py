@@ -1,8 +1,9 @@
 """What a row is given, and what it gives back."""
 
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from benchmark import wrk
 from harness.client import NAMESPACES, Client
 from harness.servers import Server
 
+SETTLE_SECONDS = 3
 NAMESPACE = "bench"
 CONFIG_MAPS = f"{NAMESPACES}/{NAMESPACE}/configmaps"
 
@@ -44,6 +46,15 @@ class Trial:
 
     def create_config_maps(self, count: int, **metadata: Any) -> None:
         self.create_all(CONFIG_MAPS, (config_map(wrk.key(n), wrk.noise(), **metadata) for n in range(count)))
+
+
+def settled_bytes(trial: Trial) -> int:
+    time.sleep(SETTLE_SECONDS)
+    return trial.server.resident_bytes()
+
+
+def below(client: Client, name: str) -> Client:
+    return replace(client, prefix=f"{client.prefix}:{name}")
 
 
 def in_parallel(action: Callable[[Any], object], items: Iterable[Any]) -> None:

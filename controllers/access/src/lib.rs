@@ -4,4 +4,4 @@ mod aggregation;
 mod tokens;
 
 pub use aggregation::Aggregation;
-pub use tokens::{TokenSecretIndex, TokenSecrets};
+pub use tokens::{TokenSecretIndex, TokenSecrets, is_token_secret};

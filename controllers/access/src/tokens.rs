@@ -21,19 +21,28 @@ fn claim(namespace: &str, account: &str, secret: &str) -> SmolStr {
     format_smolstr!("token/{namespace}/{account}/{secret}")
 }
 
+fn has_token_type(object: &Object) -> bool {
+    #[derive(Deserialize)]
+    struct Typed {
+        r#type: SmolStr,
+    }
+    object.key().resource == SECRETS
+        && serde_json::from_slice::<Typed>(&object.json()).is_ok_and(|it| it.r#type == TYPE)
+}
+
+/// Takes any object, stored or not.
+pub fn is_token_secret(object: &Object) -> bool {
+    struct IsToken(bool);
+    object.key().resource == SECRETS && object.memo(|it| IsToken(has_token_type(it))).0
+}
+
 /// Indexes these Secrets by their account.
 pub struct TokenSecretIndex;
 
 impl Guard for TokenSecretIndex {
     fn prepare(&self, object: &Object, entries: &mut Entries) {
-        #[derive(Deserialize)]
-        struct Typed {
-            r#type: SmolStr,
-        }
         let key = object.key();
-        if key.resource == SECRETS
-            && serde_json::from_slice::<Typed>(&object.json()).is_ok_and(|it| it.r#type == TYPE)
-        {
+        if has_token_type(object) {
             let secret = object.value();
             let account = secret.at("metadata.annotations")[NAME_ANNOTATION].text();
             entries.claims.push(claim(&key.namespace, account, &key.name));

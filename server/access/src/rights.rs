@@ -123,10 +123,14 @@ impl<'a> Rights<'a> {
     fn provider_allows(&self, action: &Action) -> bool {
         let provider =
             self.roles.local.and_then(|it| ceiling::provider_over(self.state, it, action));
-        provider.is_none_or(|provider| {
-            let consumer = ceiling::as_consumer(&self.known_as);
-            Rights::of(&consumer, self.state, provider).own_grant(action).is_some()
-        })
+        provider.is_none_or(|provider| self.is_within_policy(provider, action))
+    }
+
+    /// Whether a provider's RBAC allows the action to this user as one of its consumers.
+    pub fn is_within_policy(&self, provider: ClusterId, action: &Action) -> bool {
+        let consumer = ceiling::as_consumer(&self.known_as);
+        self.known_as.is_privileged()
+            || Rights::of(&consumer, self.state, provider).own_grant(action).is_some()
     }
 
     /// What this workspace's own RBAC says.

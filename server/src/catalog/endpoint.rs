@@ -95,6 +95,11 @@ impl Endpoint {
         }
     }
 
+    /// Whether it is one of [`Catalog::across_workspaces`](super::Catalog::across_workspaces).
+    pub fn is_across_workspaces(&self) -> bool {
+        self.definition.is_none() && self.kind.name == "PartialObjectMetadata"
+    }
+
     pub fn has_type_of(&self, object: &Object) -> bool {
         object.api_version() == self.kind.api_version && object.kind() == self.kind.name
     }

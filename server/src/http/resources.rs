@@ -155,6 +155,7 @@ impl Exchange<'_> {
         let [labels, fields] = ["labelSelector", "fieldSelector"].map(|it| self.query.text(it));
         let mut filter = Filter::new(endpoint, namespace, name, labels, fields)?;
         filter.window = self.window().cloned();
+        filter.spans_identities = filter.endpoint.is_across_workspaces();
         Ok(filter)
     }
 

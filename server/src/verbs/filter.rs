@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use insula_apis::ApiError;
 use insula_apis::selector::{FieldSelector, FieldTerm, LabelSelector};
-use insula_storage::Object;
+use insula_apis::{ApiError, ClusterId, Resource};
+use insula_storage::{Cluster, Object, Scope};
 use smol_str::SmolStr;
 
 use crate::catalog::Endpoint;
@@ -22,6 +22,8 @@ pub struct Filter {
     pub name: Option<SmolStr>,
     /// Of a view. [`Filter::matches`] leaves it out: what it shows depends on the revision.
     pub window: Option<Arc<dyn Window>>,
+    /// Whether it takes in the resource under every export's identity, and under none.
+    pub spans_identities: bool,
     labels: LabelSelector,
     on_key: Vec<FieldTerm>,
     /// With the index of the field among the kind's selectable ones.
@@ -64,15 +66,25 @@ impl Filter {
         };
         let on_content = others.into_iter().map(locate).collect::<Result<_, _>>()?;
         let labels = labels.parse().map_err(ApiError::bad_request)?;
-        Ok(Self {
-            endpoint,
-            namespace: namespace.into(),
-            name,
-            window: None,
-            labels,
-            on_key,
-            on_content,
-        })
+        let (namespace, window, spans_identities) = (namespace.into(), None, false);
+        Ok(Self { endpoint, namespace, name, window, spans_identities, labels, on_key, on_content })
+    }
+
+    /// Where the changes are that it may select.
+    pub fn scope(&self, cluster: Option<ClusterId>) -> Scope {
+        let resource = (!self.spans_identities).then(|| self.endpoint.kind.stored_as.clone());
+        Scope { cluster, resource }
+    }
+
+    /// The resource that it reads in a cluster, where a name has only one holder.
+    pub fn resource_in(&self, view: &Cluster) -> Resource {
+        let stored = self.spans_identities.then(|| view.resources("")).into_iter().flatten();
+        let found = stored.map(|(resource, _)| resource).find(|it| self.spans(it));
+        found.unwrap_or_else(|| self.endpoint.kind.stored_as.clone())
+    }
+
+    fn spans(&self, resource: &Resource) -> bool {
+        resource.qualified() == self.endpoint.kind.resource.as_str()
     }
 
     pub fn has_selectors(&self) -> bool {
@@ -92,7 +104,8 @@ impl Filter {
     pub fn may_match(&self, object: &Object) -> bool {
         let key = object.key();
         let of_key = |term: &FieldTerm| if term.field == NAME { &key.name } else { &key.namespace };
-        (self.namespace.is_empty() || self.namespace == key.namespace)
+        (!self.spans_identities || self.spans(&key.resource))
+            && (self.namespace.is_empty() || self.namespace == key.namespace)
             && self.on_key.iter().all(|term| term.matches(of_key(term)))
             && self.labels.matches(|label| object.meta().label(label))
     }

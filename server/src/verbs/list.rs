@@ -143,11 +143,12 @@ impl Api {
             }
             None => version,
         };
-        let read =
-            |resource| self.snapshot_of(&Scope { cluster, resource: Some(resource) }, version);
-        let states = read(resource.clone()).and_then(|state| match (&filter.window, version) {
-            (Some(window), Version::Exact(_)) => Ok((read(window.ground())?, state)),
-            _ => Ok((state.clone(), state)),
+        let read = |resource| self.snapshot_of(&Scope { cluster, resource }, version);
+        let states = read(filter.scope(cluster).resource).and_then(|state| {
+            match (&filter.window, version) {
+                (Some(window), Version::Exact(_)) => Ok((read(Some(window.ground()))?, state)),
+                _ => Ok((state.clone(), state)),
+            }
         });
         let ((grounds, state), token) = match (states, token) {
             (Err(error), Some(token)) if error.is(Reason::Expired) => return Err(token.expired()),
@@ -302,10 +303,12 @@ fn candidates<'a>(
     // A selector that pins the whole key needs no scan.
     let pinned = filter.name.as_ref().filter(|_| !kind.namespaced || !filter.namespace.is_empty());
     one.into_iter().chain(all.into_iter().flatten()).flat_map(move |(id, view)| {
-        let after = after.filter(|(at, _)| *at == id).map(|(_, key)| key);
-        let only =
-            pinned.and_then(|name| view.get(&Key::new(&kind.stored_as, &filter.namespace, name)));
-        let scan = pinned.is_none().then(|| view.list(&kind.stored_as, &filter.namespace, after));
-        only.filter(|only| Some(only.key()) > after).into_iter().chain(scan.into_iter().flatten())
+        let (resource, namespace) = (filter.resource_in(view), &filter.namespace);
+        let after = after.filter(|(at, _)| *at == id);
+        let after = after.map(|(_, key)| Key { resource: resource.clone(), ..key.clone() });
+        let only = pinned.and_then(|name| view.get(&Key::new(&resource, namespace, name)));
+        let scan = pinned.is_none().then(|| view.list(&resource, namespace, after.as_ref()));
+        let only = only.filter(|only| Some(only.key()) > after.as_ref());
+        only.into_iter().chain(scan.into_iter().flatten())
     })
 }

@@ -172,7 +172,7 @@ impl Api {
         filter: Filter,
         start: Start,
     ) -> Result<Watch, ApiError> {
-        let scope = Scope { cluster, resource: Some(filter.endpoint.kind.stored_as.clone()) };
+        let scope = filter.scope(cluster);
         let audience = self.audiences.get_or_make(scope.clone(), || ());
         let inbox = Arc::new(Inbox { filter, queue: Mutex::default(), arrival: Notify::new() });
         let lens = inbox.filter.window.clone().map(|window| Box::new(Lens::new(window)));

@@ -2,6 +2,7 @@
 //!
 //! A view only decides. Its requests take the path of all others, and are served by the same verbs.
 
+mod export;
 mod waiting;
 mod window;
 
@@ -23,6 +24,7 @@ type Parse = fn(&[&str]) -> Option<Arc<dyn View>>;
 
 /// What follows `/services/`: a name, and so many segments before `/clusters/`.
 const SERVICES: &[(&str, usize, Parse)] = &[
+    ("apiexport", 2, export::parse),
     ("initializingworkspaces", 1, Waiting::for_initializer),
     ("terminatingworkspaces", 1, Waiting::for_terminator),
 ];

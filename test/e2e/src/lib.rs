@@ -42,6 +42,7 @@ mod stories {
     mod custom_kinds;
     mod duck_types;
     mod explanations;
+    mod export_url;
     mod exports;
     mod garbage;
     mod garbage_at_random;

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use super::export_url::{Provider, accepted, claim, id_of};
 use crate::*;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -148,5 +149,50 @@ async fn no_route_of_an_initializer_or_terminator_leads_past_its_workspaces() ->
     });
     futures_util::future::try_join_all(walks).await?;
     assert_eq!(root.get(NAMESPACES).await?, before, "something was written");
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_route_of_an_export_leads_past_its_kinds_and_claims() -> Result<()> {
+    let server = TestServer::with(with_people).await?;
+    let claims = json!([claim("*", "", "secrets"), claim("*", "", "serviceaccounts")]);
+    let maker = Provider::of(&server, "maker", "Widget", claims).await?;
+    let (shop, blog) = (server.workspace("shop").await?, server.workspace("blog").await?);
+    // The one claim that it accepts is not the export's.
+    let in_shop = maker.bind(&shop, json!([accepted(claim("*", "", "configmaps"))])).await?;
+    blog.create(definition("Widget", "Namespaced")).await?;
+    for own in [&shop, &blog] {
+        own.create_all([custom("Widget", "default"), secret("default"), config_map("default")])
+            .await?;
+        own.create(cluster_binding("cluster-admin", "bob")).await?;
+    }
+    maker.home.admit("bob", json!([rule("*", "apis.kcp.io", "apiexports")])).await?;
+    let routes = routes(&shop).await?;
+    server.settled().await?;
+    let before = shop.get(NAMESPACES).await?;
+
+    let is_content = |route: &str| {
+        let is_own = route.contains("/widgets") || route.contains("/apibindings");
+        let depth = route.matches('/').count() - usize::from(route.starts_with("/apis/"));
+        route.starts_with("/api") && depth > 2 && !is_own
+    };
+    let callers: [(_, &[u16], &dyn Fn(&str) -> bool); 5] = [
+        (in_shop.anonymous(), &[401], &|_| true),
+        (in_shop.with_token("bob"), &[403], &|_| true),
+        (maker.url.with_token("bob"), &[403], &|_| true),
+        (maker.url.at(&id_of(&blog).await?), &[403], &|_| true),
+        (in_shop.clone(), &[403, 404], &is_content),
+    ];
+    let walks = callers.iter().map(async |(caller, codes, is_closed)| {
+        let closed = routes.iter().filter(|route| is_closed(route));
+        for (route, method) in closed.flat_map(|route| METHODS.map(|method| (route, method))) {
+            let (answered, text) = attempt(caller, method, route).await?;
+            ensure!(codes.contains(&answered), "{method} {route} gave {answered}: {text}");
+        }
+        Ok(())
+    });
+    futures_util::future::try_join_all(walks).await?;
+    assert_eq!(in_shop.get("backup").await.refusal()?.code, 404);
+    assert_eq!(shop.get(NAMESPACES).await?.version(), before.version(), "something was written");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! RBAC, and what it must not let anybody get around.
 
+use super::export_url::Provider;
 use crate::*;
 
 const REQUIRED_GROUPS: &str = "authorization.kcp.io/required-groups";
@@ -224,5 +225,32 @@ async fn reviews_answer_as_requests_would() -> Result<()> {
     assert_eq!(shop.review("SubjectAccessReview", asking("")).await.refusal()?.code, 422);
     let rules = ann.review("SelfSubjectRulesReview", json!({"namespace": "default"})).await?;
     assert!(rules.items("/resourceRules").contains(&rule("get", "", "pods/log")));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_exports_url_takes_the_verb_on_its_content_and_ends_with_that() -> Result<()> {
+    let (server, shop) = shop().await?;
+    let maker = Provider::of(&server, "maker", "Widget", json!([])).await?;
+    let bob = maker.bind(&shop, json!([])).await?.with_token("bob");
+    let widget = shop.create(custom("Widget", "a")).await?;
+    let content = |verbs, export| {
+        rule(verbs, "apis.kcp.io", "apiexports/content").with(json!({"resourceNames": [export]}))
+    };
+    maker.home.admit("bob", json!([content("watch patch", "api"), content("*", "other")])).await?;
+
+    bob.patch(&widget, json!({"spec": 1})).await?;
+    assert_eq!(bob.get(&widget).await.refusal()?.code, 403);
+    let apply = bob.request("PATCH", format!("{}/b?fieldManager=m", widget.collection()));
+    let applied = apply.body("application/apply-patch+yaml", custom("Widget", "b").to_string());
+    assert!(applied.value().await.refusal()?.message.contains("cannot create"));
+    let as_ann = bob.with_header("impersonate-user", "ann");
+    assert!(as_ann.get(&widget).await.refusal()?.message.contains("cannot impersonate"));
+
+    let mut watch = bob.at("*").watch(widget.collection()).await?;
+    assert_eq!(watch.next(1).await?, ["ADDED a"]);
+    maker.home.delete(cluster_binding("bob", "bob")).await?;
+    shop.create(custom("Widget", "late")).await?;
+    assert_eq!(watch.next_or_end().await?, None);
     Ok(())
 }

@@ -61,14 +61,23 @@ impl Workspace {
 
     /// As [`Workspace::inform`], over all clusters. Only the server has the dispatcher.
     #[doc(hidden)]
-    pub fn inform_everywhere(&self, dispatcher: &Arc<Dispatcher>, resource: Resource) -> Informer {
-        let scope = Scope { cluster: None, resource: Some(resource.clone()) };
-        let feed = Feed { instance: self.instance.clone(), filter: |_| true };
+    pub fn inform_everywhere(
+        &self,
+        dispatcher: &Arc<Dispatcher>,
+        selection: Selection,
+    ) -> Informer {
+        let scope = Scope { cluster: None, resource: selection.resource.clone() };
+        let feed = Feed { instance: self.instance.clone(), filter: selection.filter };
         let Ok((state, route)) = dispatcher.watch(scope, Arc::new(feed)) else {
             return Informer { _route: None };
         };
-        for (_, view) in state.clusters(None).filter(|(_, view)| view.count(&resource, "") > 0) {
-            let (view, selection) = (view.clone(), Selection::of(resource.clone()));
+        let is_selected = |object: &Arc<Object>| (selection.filter)(&Event::Added(object.clone()));
+        let has_any = |view: &Cluster| {
+            (selection.resource.as_ref()).is_none_or(|it| view.list(it, "", None).any(is_selected))
+        };
+        let clusters = selection.existing.then(|| state.clusters(None)).into_iter().flatten();
+        for (_, view) in clusters.filter(|(_, view)| has_any(view)) {
+            let (view, selection) = (view.clone(), selection.clone());
             self.instance.list(Listing { view, selection, namespace: "".into(), after: None });
         }
         Informer { _route: Some(route) }

@@ -22,6 +22,7 @@ use insula_workspace_controller::Workspaces;
 use serde_json::Value;
 
 use crate::catalog::Endpoint;
+use crate::tenancy::DefaultBindings;
 use crate::verbs::{Api, Attempt, Plan};
 
 pub fn start(api: &Arc<Api>) -> Runtime {
@@ -46,6 +47,10 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .on_demand(Exchange::demand(), {
             let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
             move |root| Exchange::start(root, store.clone(), &dispatcher)
+        })
+        .on_demand(Exchange::demand(), {
+            let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
+            move |root| DefaultBindings::start(root, store.clone(), &dispatcher)
         })
         .on_demand(Demand::of([Resource::EVENTS, Resource::PODS]), Expiry::start)
         .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)

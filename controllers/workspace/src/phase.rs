@@ -11,6 +11,7 @@ pub const PHASE_LABEL: &str = "tenancy.kcp.io/phase";
 /// Holds a LogicalCluster, and keeps its content whole, while it has terminators.
 pub const TERMINATORS_FINALIZER: &str = "kcp.io/has-terminators";
 const INACTIVE_ANNOTATIONS: [&str; 2] = ["core.kcp.io/inactive", "internal.kcp.io/inactive"];
+pub const BINDINGS_INITIALIZED: &str = "APIBindingsInitialized";
 const INITIALIZED: &str = "WorkspaceInitialized";
 
 pub fn is_marked_inactive(cluster: &Value) -> bool {
@@ -62,7 +63,9 @@ pub fn mirror(workspace: &mut Value, cluster: &Value) -> bool {
     for list in ["status.initializers", "status.terminators"] {
         workspace.set(list, cluster.at(list).clone());
     }
-    let is_shared = |it: &&Value| it["type"] == INITIALIZED || it["type"] == crate::CONTENT_DELETED;
+    let is_shared = |it: &&Value| {
+        [INITIALIZED, BINDINGS_INITIALIZED, crate::CONTENT_DELETED].contains(&it["type"].text())
+    };
     let conditions = workspace.slot("status.conditions").make_list();
     for condition in cluster.at("status.conditions").items().iter().filter(is_shared) {
         match conditions.iter_mut().find(|it| it["type"] == condition["type"]) {

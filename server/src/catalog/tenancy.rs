@@ -8,7 +8,7 @@ use insula_native::schema::{fields, label_selector, map, quantities, text, texts
 use insula_workspace_controller::phase::{self, PHASE_LABEL, TERMINATORS_FINALIZER};
 use serde_json::{Value, json};
 
-use crate::tenancy::Duty;
+use crate::tenancy::{Duty, mark_bound_by_default};
 
 const PHASES: [&str; 7] =
     ["Scheduling", "Initializing", "Ready", "Unavailable", "Inactive", "Terminating", "Deleting"];
@@ -49,6 +49,7 @@ fn prepare_cluster(cluster: &mut Value, write: &Write) {
         }
         duty.relabel(cluster);
     }
+    mark_bound_by_default(cluster);
     if let Some(old) = write.old {
         cluster.set("status.URL", old.at("status.URL").clone());
     }

@@ -10,6 +10,7 @@ use insula_access::{Action, Rights};
 use insula_apis::{ClusterId, User};
 use insula_storage::{Key, Object, Snapshot};
 
+use super::default_bindings::INITIALIZER;
 use super::workspace_type::{Limit, Spec};
 use super::{Duty, Reference, WORKSPACE_TYPES};
 use crate::verbs::{find_cluster, path_of};
@@ -32,8 +33,13 @@ impl<'a> Type<'a> {
         Spec::of(self.object)
     }
 
+    /// Whether that is this type, at whatever revision.
+    pub fn is_stored_as(&self, object: &Object) -> bool {
+        self.object.cluster() == object.cluster() && self.object.key() == object.key()
+    }
+
     fn is(&self, other: &Self) -> bool {
-        std::ptr::eq(self.object, other.object)
+        self.is_stored_as(other.object)
     }
 }
 
@@ -51,6 +57,10 @@ impl<'a> Lineage<'a> {
         self.0[0]
     }
 
+    pub fn types(&self) -> &[Type<'a>] {
+        &self.0
+    }
+
     /// What a workspace has to remember of its type's bases. Whoever edits the type later must not
     /// make the workspace count as one that its creator could not use. Built-in types are the
     /// operator's, so their bases are looked up anew.
@@ -63,7 +73,11 @@ impl<'a> Lineage<'a> {
     /// The names of the initializers or terminators that a new workspace gets.
     pub fn names_for(&self, duty: &Duty) -> Vec<String> {
         let name = |it: &Type| format!("{}:{}", it.object.cluster(), it.name());
-        self.0.iter().filter(|it| it.spec().asks_for(duty)).map(name).collect()
+        let binds =
+            |it: &Type| it.spec().maintains_bindings() || !it.spec().default_bindings.is_empty();
+        let ours =
+            (*duty == Duty::INITIALIZE && self.0.iter().any(binds)).then(|| INITIALIZER.into());
+        self.0.iter().filter(|it| it.spec().asks_for(duty)).map(name).chain(ours).collect()
     }
 }
 
@@ -167,15 +181,14 @@ impl<'a> Resolver<'a> {
     /// The types of a workspace that exists, with the bases that it recorded if it did.
     pub fn recall(&self, own: &str, bases: Option<&str>) -> Result<Lineage<'a>, String> {
         let anybody = Self { user: None, ..*self };
-        let lineage = match bases {
+        match bases {
             None => anybody.lineage(&own.into(), ClusterId::ROOT),
             Some(bases) => {
                 let names = std::iter::once(own).chain(bases.split_terminator(','));
                 let types = names.map(|name| anybody.find(&name.into(), ClusterId::ROOT));
                 types.collect::<Result<_, _>>().map(Lineage)
             }
-        };
-        lineage.map_err(|why| format!("parent type cannot be resolved: {why}"))
+        }
     }
 
     pub fn check_nesting(&self, parent: &Lineage, child: &Lineage) -> Result<(), String> {

@@ -4,11 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use insula_access::Rule;
+use insula_apis::ClusterId;
+use insula_apis::json::Json;
 use insula_storage::Object;
 use serde::Deserialize;
+use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::Duty;
+
+/// On a type: for each default binding, the id of the cluster that its path led to when the right
+/// to bind was checked. A path can be used again, by somebody else.
+pub const PROVIDERS_ANNOTATION: &str = "internal.insula.dev/export-clusters";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,6 +27,10 @@ pub struct Spec {
     pub default_child_workspace_type: Reference,
     pub limit_allowed_children: Limit,
     pub limit_allowed_parents: Limit,
+    #[serde(rename = "defaultAPIBindings")]
+    pub default_bindings: Vec<DefaultBinding>,
+    #[serde(rename = "defaultAPIBindingLifecycle")]
+    binding_lifecycle: SmolStr,
     initializer_permissions: Vec<Rule>,
     terminator_permissions: Vec<Rule>,
 }
@@ -28,6 +39,23 @@ pub struct Spec {
 #[serde(default)]
 pub struct Extension {
     pub with: Vec<Reference>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DefaultBinding {
+    /// Empty for the type's own workspace.
+    pub path: SmolStr,
+    pub export: SmolStr,
+    #[serde(skip)]
+    pub provider: Option<ClusterId>,
+}
+
+impl DefaultBinding {
+    /// Types written for kcp bind these, which need no binding here.
+    fn is_built_in(&self) -> bool {
+        self.path == "root" && matches!(&*self.export, "tenancy.kcp.io" | "topology.kcp.io")
+    }
 }
 
 /// Without either field, it allows everything.
@@ -48,7 +76,21 @@ pub struct Reference {
 
 impl Spec {
     pub fn of(object: &Object) -> &Self {
-        object.memo(|object| Self::deserialize(&object.value()["spec"]).unwrap_or_default())
+        object.memo(|object| Self::read(&object.value()))
+    }
+
+    pub fn read(object: &Value) -> Self {
+        let mut spec = Self::deserialize(&object["spec"]).unwrap_or_default();
+        spec.default_bindings.retain(|binding| !binding.is_built_in());
+        let providers = object.at("metadata.annotations")[PROVIDERS_ANNOTATION].text().split(',');
+        for (binding, id) in spec.default_bindings.iter_mut().zip(providers) {
+            binding.provider = ClusterId::parse(id);
+        }
+        spec
+    }
+
+    pub fn maintains_bindings(&self) -> bool {
+        self.binding_lifecycle == "Maintain"
     }
 
     pub fn asks_for(&self, duty: &Duty) -> bool {

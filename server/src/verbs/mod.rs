@@ -39,7 +39,7 @@ pub use self::attempt::{Attempt, Effect, Plan};
 pub use self::create::new_uid;
 pub use self::decode::{Body, Encoding, FieldValidation, normalize};
 pub use self::filter::Filter;
-pub use self::lifecycle::{check_definition, guards, path_of, recurs};
+pub use self::lifecycle::{Identity, check_definition, guards, path_of, recurs};
 pub use self::list::{Listing, Page, Version};
 pub use self::scale::scale_kind;
 pub use self::transfer::Destination;

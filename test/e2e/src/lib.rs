@@ -40,6 +40,7 @@ mod stories {
     mod controllers;
     mod conversion;
     mod custom_kinds;
+    mod default_bindings;
     mod duck_types;
     mod explanations;
     mod export_url;

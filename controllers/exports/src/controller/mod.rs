@@ -117,7 +117,8 @@ impl Exchange {
             [Resource::API_BINDINGS, Resource::API_EXPORTS, SCHEMAS, SLICES, kept::RESOURCE];
         Self {
             store,
-            _everywhere: resources.map(|resource| root.inform_everywhere(dispatcher, resource)),
+            _everywhere: resources
+                .map(|resource| root.inform_everywhere(dispatcher, Selection::of(resource))),
             copies: Copies::default(),
             providers: Informers::new(|view| exports(view).next().is_some(), bears_on_identity),
             waiting: Informers::new(has_waiting_binding, may_end_a_wait),

@@ -18,7 +18,7 @@ const SLICE_REFERENCE: &str = "spec.export";
 
 impl Attempt<'_> {
     /// Where a reference's path leads from the cluster `here`.
-    fn follow(&self, here: ClusterId, path: &str) -> Option<ClusterId> {
+    pub(super) fn follow(&self, here: ClusterId, path: &str) -> Option<ClusterId> {
         let found = || find_cluster(&self.state, path).ok().map(|(id, _)| id);
         if path.is_empty() { Some(here) } else { found() }
     }

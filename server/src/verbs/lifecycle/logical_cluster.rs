@@ -34,16 +34,17 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(view: &Cluster) -> Option<&Self> {
-        Some(view.get(&Key::LOGICAL_CLUSTER)?.memo(|cluster| {
-            let annotations = cluster.value()["metadata"]["annotations"].take();
+        Some(view.get(&Key::LOGICAL_CLUSTER)?.memo(Self::read))
+    }
 
-            Self {
-                path: annotations[PATH_ANNOTATION].text().into(),
-                type_name: annotations[TYPE_ANNOTATION].text().into(),
-                bases: annotations[BASES_ANNOTATION].as_str().map(Box::from),
-                required_groups: annotations[REQUIRED_GROUPS_ANNOTATION].as_str().map(Box::from),
-            }
-        }))
+    pub fn read(cluster: &Object) -> Self {
+        let annotations = cluster.value()["metadata"]["annotations"].take();
+        Self {
+            path: annotations[PATH_ANNOTATION].text().into(),
+            type_name: annotations[TYPE_ANNOTATION].text().into(),
+            bases: annotations[BASES_ANNOTATION].as_str().map(Box::from),
+            required_groups: annotations[REQUIRED_GROUPS_ANNOTATION].as_str().map(Box::from),
+        }
     }
 }
 

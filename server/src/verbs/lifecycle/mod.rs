@@ -21,7 +21,7 @@ use insula_storage::{Guard, Key, Object};
 use serde_json::Value;
 
 pub use self::definition::check_definition;
-pub use self::logical_cluster::{found_parentless, path_of};
+pub use self::logical_cluster::{Identity, found_parentless, path_of};
 use super::Attempt;
 
 type Outcome = Result<(), ApiError>;

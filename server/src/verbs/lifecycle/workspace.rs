@@ -42,7 +42,8 @@ fn lineage<'a>(
     parent: &Identity,
 ) -> Result<Lineage<'a>, String> {
     let resolver = Resolver { state: &attempt.state, user: Some(attempt.options.user) };
-    let parent = resolver.recall(&parent.type_name, parent.bases.as_deref())?;
+    let parent = resolver.recall(&parent.type_name, parent.bases.as_deref());
+    let parent = parent.map_err(|why| format!("parent type cannot be resolved: {why}"))?;
     let named = Reference::deserialize(workspace.at("spec.type")).unwrap_or_default();
     let wanted = match (named.name.as_str(), named.path.as_str()) {
         ("", "") => &parent.own().spec().default_child_workspace_type,

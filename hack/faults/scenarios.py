@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from faults import deletions
@@ -82,9 +83,13 @@ def full_disks(binary: Path, folder: Path, rounds: int, dice: random.Random) -> 
             time.sleep(1.5)
             if readiness() < 500 or server.at(TENANT).send("POST", f"{DEFAULT}/secrets", _named("no")).code != 503:
                 raise Failure("on a full disk it is ready, or does not refuse a write with 503")
+            if "No space left on device (os error" not in server.log.read_text():
+                raise Failure("its log does not say that the disk is full")
             ledger.check_writes()
             if number % 3 == 2:
                 server.kill()
+                with suppress(Refusal):
+                    server.start()
             disk.make_room()
             if not server.process:
                 server.start()

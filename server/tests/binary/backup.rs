@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use insula_e2e::*;
 use tempfile::TempDir;
@@ -96,7 +96,7 @@ async fn a_backup_under_load_is_of_one_moment() -> Result<()> {
     let server = Process::start(&old)?;
     let root = server.root().await?;
     root.create_all((0..8).map(|n| padded(&format!("m{n}"), 300_000))).await?;
-    let mut backup = server.command("backup").arg(&file).spawn()?;
+    let mut backup = server.command("backup").arg(&file).stdout(Stdio::null()).spawn()?;
     // These sort on both sides of the bulk, so a backup that followed the store would have gaps.
     let mut written = Vec::new();
     while backup.try_wait()?.is_none() {

@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod compact;
+mod data_dir;
 mod etcd;
 mod explain;
 mod kubeconfig;
@@ -40,9 +41,9 @@ enum Command {
     /// Makes a new store from a backup. It never overwrites one.
     Restore(restore::Options),
     /// Shrinks the store of a stopped server to what is live.
-    Compact(compact::Options),
+    Compact(data_dir::Options),
     /// Adds a new key for Secrets on disk, and keeps the old ones.
-    RotateKey(rotate::Options),
+    RotateKey(data_dir::Options),
 }
 
 #[tokio::main]

@@ -22,9 +22,15 @@ pub struct Folder {
 
 fn from_sled(path: &Path, error: sled::Error) -> StorageError {
     match error {
-        sled::Error::Io(error) => at(path)(error),
+        sled::Error::Io(error) => at(path)(original_of(&error).unwrap_or(error)),
         other => StorageError::damaged(path, other),
     }
+}
+
+/// sled passes an error between its threads as the text of its `Debug` form.
+fn original_of(copy: &io::Error) -> Option<io::Error> {
+    let code = copy.to_string().strip_prefix("Os { code: ")?.split(',').next()?.parse().ok()?;
+    Some(io::Error::from_raw_os_error(code))
 }
 
 impl Folder {

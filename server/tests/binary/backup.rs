@@ -57,6 +57,33 @@ async fn a_restored_server_serves_old_clients_and_makes_them_list_again() -> Res
 }
 
 #[tokio::test]
+async fn a_store_moves_to_etcd_and_back() -> Result<()> {
+    let (etcd, folder) = (EtcdCluster::start(1, &[])?, TempDir::new()?);
+    let [first, replica, last, file] = ["1", "2", "3", "file"].map(|it| folder.path().join(it));
+    let (keys, on_etcd) = (first.join("keys"), ["--etcd-servers", &etcd.urls]);
+    let server = Process::start(&first)?;
+    let shop = server.root().await?.child("shop").await?;
+    let mut objects = shop.create_all([secret("pin"), padded("large", 900_000)]).await?;
+    back_up(&server, &file)?;
+
+    output_of(restore(&file, &replica).arg("--keys").arg(&keys).args(on_etcd))?;
+    let again = complaint_of(restore(&file, &last).arg("--keys").arg(&keys).args(on_etcd))?;
+    assert!(again.contains("already holds a store") && !last.exists(), "{again}");
+    let server = Process::spawn(start_command(&replica, "127.0.0.1:0").args(on_etcd))?;
+    objects.push(server.root().await?.at("root:shop").create(secret("on-etcd")).await?);
+    back_up(&server, &file)?;
+
+    output_of(restore(&file, &last).arg("--keys").arg(replica.join("keys")))?;
+    let server = Process::start(&last)?;
+    let shop = server.root().await?.at("root:shop");
+    for object in &objects {
+        assert!(shop.get(object).await? == *object, "{} differs", object.name());
+    }
+    assert!(shop.create(secret("last")).await?.version() > objects[2].version());
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_restore_that_is_refused_writes_nothing() -> Result<()> {
     let folder = TempDir::new()?;
     let [old, new, file, other] = ["old", "new", "file", "other"].map(|it| folder.path().join(it));

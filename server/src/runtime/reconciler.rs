@@ -136,9 +136,7 @@ impl Kinds {
         };
         let mut all = api.catalog.all(view);
         all.retain(|it| {
-            it.definition
-                .as_ref()
-                .is_some_and(|origin| selector.matches(|key| origin.meta().label(key)))
+            it.origin().is_some_and(|origin| selector.matches(|key| origin.meta().label(key)))
         });
         let is_stored = |it: &Endpoint| it.kind.api_version == it.kind.stored_api_version;
         all.sort_by_key(|it| (it.kind.stored_as.clone(), !is_stored(it)));

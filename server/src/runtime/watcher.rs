@@ -31,6 +31,31 @@ impl Name {
 ///
 /// `K` is a type of k8s-openapi or kube's derive, `DynamicObject`, or `PartialObjectMeta` of one.
 /// Objects are read from the store itself, so there is no cache to fill or to lag.
+///
+/// ```
+/// use insula::k8s_openapi::api::core::v1::Pod;
+/// use insula::runtime::{ApiError, Controller, Event, Next, Queue, Watcher, Workspace};
+///
+/// struct Census(Watcher<Pod>);
+///
+/// impl Controller for Census {
+///     type Key = String;
+///     const NAME: &str = "census";
+///
+///     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<String>) {
+///         if let Some(pod) = self.0.observe(event, workspace) {
+///             queue.add(pod.namespace);
+///         }
+///     }
+///
+///     async fn reconcile(&self, namespace: &String, at: &Workspace) -> Result<Next, ApiError> {
+///         println!("{namespace} has {} pods", self.0.list(namespace, at).await?.len());
+///         Ok(Next::Never)
+///     }
+/// }
+///
+/// let builder = insula::Server::builder().controller(|it| Census(Watcher::new(it)));
+/// ```
 pub struct Watcher<K> {
     wanted: ApiResource,
     reader: Reader<K>,

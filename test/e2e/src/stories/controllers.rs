@@ -223,6 +223,7 @@ impl Controller for Copier {
         workspace: &runtime::Workspace,
     ) -> Result<Next, ApiError> {
         if let Some(widget) = self.0.get(name, workspace).await? {
+            assert!(self.0.list("", workspace).await?.contains(&widget));
             let (client, copy) = (workspace.client(), secret(widget.data.text("/new")));
             let key = runtime::Key::new(&Resource::of("secrets"), "default", copy.name());
             match workspace.view().get(&key) {

@@ -6,19 +6,20 @@ use insula::runtime::{self, Duck, Next, Reconciler};
 use kube::ResourceExt;
 
 use super::controllers::Diary;
+use super::exports::{api_binding, consumer, provider, schema};
 use crate::*;
 
-pub fn as_duck(value: Option<&str>) -> Value {
+fn as_duck(value: Option<&str>) -> Value {
     json!({"metadata": {"labels": {"example.com/duck": value}}})
 }
 
-pub fn app(kind: &str, name: &str) -> Value {
+fn app(kind: &str, name: &str) -> Value {
     let containers = json!([{"name": "c", "ports": [{"port": 1}]}]);
     custom(kind, name)
         .with(json!({"spec": {"size": 1, "template": {"spec": {"containers": containers}}}}))
 }
 
-pub fn is_stamped(app: &Value) -> bool {
+fn is_stamped(app: &Value) -> bool {
     app.condition("Ready")["status"] == "True"
 }
 
@@ -36,7 +37,7 @@ async fn stamp(app: Duck<WithPodTemplate>, context: runtime::Context) -> kube::R
     app.await?.patch(&context, ready).await.map(|_| Next::Never)
 }
 
-pub fn stamping(diary: &Diary) -> impl Fn(Builder) -> Builder + Send + Sync + use<> {
+fn stamping(diary: &Diary) -> impl Fn(Builder) -> Builder + Send + Sync + use<> {
     let diary = diary.clone();
     move |builder| {
         let (ducks, diary) = (Reconciler::duck("stamp", "example.com/duck=true"), diary.clone());
@@ -108,6 +109,32 @@ async fn a_kind_of_every_workspace_is_reconciled_where_it_has_objects() -> Resul
     assert_eq!(diary.count("start App in root:idle"), 0);
     server.root().delete(workspace("shop")).await?;
     diary.until("stop App in root:shop", 1).await
+}
+
+#[tokio::test]
+async fn a_bound_kind_has_the_labels_of_its_own_exports_schema() -> Result<()> {
+    let diary = Diary::default();
+    let server = TestServer::with(stamping(&diary)).await?;
+    let mut tenants = Vec::new();
+    for (name, label) in [("acme", Some("true")), ("zeta", Some("true")), ("plain", None)] {
+        let provider = provider(&server, name, schema("a", "App").with(as_duck(label))).await?;
+        let tenant = consumer(&server, &format!("of-{name}"), &provider).await?;
+        tenant.create(app("App", "a")).await?;
+        tenants.push((tenant, api_binding(&provider)));
+    }
+    for (tenant, _) in &tenants[..2] {
+        let stamped = tenant.until(app("App", "a"), is_stamped).await?;
+        assert_eq!(stamped.text("/spec/template/spec/containers/0/env/0/value"), tenant.path());
+    }
+    let [(acme, binding), (_, other), (plain, _)] = &tenants[..] else { unreachable!() };
+    acme.delete(binding).await?;
+    diary.until("stop App in root:of-acme", 1).await?;
+    acme.until_gone(binding).await?;
+    acme.create(other.clone()).await?;
+    acme.until(acme.create(app("App", "b")).await?, is_stamped).await?;
+    assert!(!is_stamped(&plain.get(app("App", "a")).await?));
+    assert_eq!(diary.count("stop App in root:of-zeta"), 0);
+    Ok(())
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! What a SinkBinding does to its subjects, and to those who own them.
 
+use super::exports::{api_binding, consumer, provider, schema};
 use super::runs::{job, of_jobs, queue, until_reason};
 use super::sink_bindings::*;
 use crate::*;
@@ -140,4 +141,19 @@ async fn the_template_may_be_anywhere_that_the_schema_keeps_it() -> Result<()> {
     let binding = shop.create(binding_of("strict", &strict)).await?;
     assert_eq!(shop.create(strict).await?.text(MARK), "");
     until_reason(&shop, &binding, "NoPodTemplate").await.map(drop)
+}
+
+#[tokio::test]
+async fn the_subject_and_the_sink_may_be_of_shared_or_bound_kinds() -> Result<()> {
+    let server = TestServer::with(|it| it.crd(definition("Broker", "Namespaced"))).await?;
+    let acme = provider(&server, "acme", schema("a", "App")).await?;
+    let shop = consumer(&server, "shop", &acme).await?;
+    let app = custom("App", "a").with(labelled("x")).with(with_containers(json!([{"name": "c"}])));
+    let binding = binding_of("apps", &app);
+    shop.create_all([app.clone(), binding.clone(), broker().with(at("http://one"))]).await?;
+    until_sinks(&shop, &app, &["http://one"]).await?;
+    shop.patch(broker(), at("http://two")).await?;
+    until_sinks(&shop, &app, &["http://two"]).await?;
+    shop.delete(api_binding(&acme)).await?;
+    until_reason(&shop, &binding, "SubjectNotFound").await.map(drop)
 }

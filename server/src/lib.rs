@@ -30,6 +30,7 @@
 mod catalog;
 mod controllers;
 mod credentials;
+mod error;
 mod handle;
 mod http;
 mod leadership;
@@ -46,6 +47,7 @@ mod views;
 
 pub use axum::http::request::Parts as RequestHead;
 pub use credentials::write_private_file;
+pub use error::StartError;
 pub use handle::{Handle, HttpService};
 pub use insula_admission::Operation;
 pub use insula_apis::User;
@@ -60,5 +62,5 @@ pub use insula_storage::{Census, HistoryLimits, StorageError};
 pub use insula_webhook::{Service, ServiceResolver, ServiceRoute};
 pub use plugins::{AdmissionRequest, Denial};
 pub use security::default_key_file;
-pub use server::{Builder, Server, StartError, Statistics};
+pub use server::{Builder, Server, Statistics};
 pub use {k8s_openapi, kube, serde_json};

@@ -143,7 +143,7 @@ mod tests {
         for (text, cause) in [
             (format!("{a}{a}"), "--- missing"),
             (a.replace("/v1", "/v1beta1"), "v1beta1"),
-            (format!("{a}---\nkind: [\n}}\n"), "line 7"),
+            (format!("{a}---\nkind: [\n}}\n"), "line 6"),
         ] {
             let complaint = names(text).unwrap_err();
             assert!(complaint.contains(cause), "{complaint}");

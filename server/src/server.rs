@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::http::Uri;
-use insula_apis::ApiError;
 use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
 use insula_controllers::{Activity, SystemClock};
 use insula_outbound::Cidr;
 use insula_quota::Capacity;
 use insula_storage::backend::{self, Etcd, EtcdSettings, Memory, Sled};
-use insula_storage::{Backend, Census, HistoryLimits, StorageError, Store, StoreOptions};
+use insula_storage::{Backend, Census, HistoryLimits, Store, StoreOptions};
 use insula_webhook::{ServiceResolver, Webhooks};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
@@ -27,43 +26,9 @@ use crate::leadership::Leadership;
 use crate::plugins::Plugins;
 use crate::security::Security;
 use crate::verbs::{self, Api};
-use crate::{Handle, controllers};
+use crate::{Handle, StartError, controllers};
 
 const KUBECONFIG_FILE: &str = "admin.kubeconfig";
-
-/// Why a server could not start.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message says what it is")]
-pub enum StartError {
-    /// A [`Reconciler`](crate::runtime::Reconciler) has a bad name or selector.
-    #[error("cannot start the reconciler {0}")]
-    Reconciler(String),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-    #[error("a replica on etcd needs a data directory for its keys, and cannot be in memory")]
-    EtcdWithoutFolder,
-    #[error("cannot listen on {address}: {error}")]
-    Listen { address: SocketAddr, error: io::Error },
-    #[error("the external URL {0:?} is not of the form https://HOST[:PORT]")]
-    ExternalUrl(String),
-    #[error("the external URL {0:?} is not of the form http[s]://HOST[:PORT][/PREFIX]")]
-    MountUrl(String),
-    #[error("cannot serve the definition {name:?}: {why}")]
-    Crd { name: String, why: String },
-    #[error("{0:?} names no resource; write it like configmaps or deployments.apps")]
-    Resource(String),
-    #[error("{path}: {error}")]
-    File { path: PathBuf, error: io::Error },
-    #[error("cannot make a certificate with keys/ca.key: {0}")]
-    Certificate(#[from] rcgen::Error),
-    #[error("cannot set up TLS: {0}")]
-    Tls(#[from] rustls::Error),
-    #[error("cannot set up OpenID Connect: {0}")]
-    Oidc(String),
-    #[error("cannot create the root workspace: {0}")]
-    Root(#[from] ApiError),
-}
 
 /// A server's settings. By default it keeps everything in memory and listens on a free port of the
 /// loopback address.

@@ -10,6 +10,7 @@
 //!
 //! Both are cleaned up when they are dropped, as they are in a panic. Any tokio runtime will do.
 
+mod crds;
 mod server;
 mod workspace;
 
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+pub use self::crds::install_crd_files;
 pub use self::server::TestServer;
 pub use self::workspace::TestWorkspace;
 use crate::StartError;

@@ -4,8 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Error, TestWorkspace};
-use crate::manifests::read_crds;
+use super::{Error, TestWorkspace, install_crd_files};
 use crate::{Builder, ManualClock, Server, Timestamp};
 
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1"];
@@ -48,18 +47,13 @@ impl TestServer {
         TestWorkspace::create(&self.server, format!("test-{number}")).await
     }
 
-    /// A fresh workspace that serves the CustomResourceDefinitions in these YAML or JSON files,
-    /// and in the files directly in these folders. Objects of other kinds are passed over.
+    /// A fresh workspace that serves the definitions which [`install_crd_files`] finds.
     pub async fn workspace_with_crds(
         &self,
         paths: impl IntoIterator<Item: AsRef<Path>>,
     ) -> Result<TestWorkspace, Error> {
-        let read = paths.into_iter().map(|path| read_crds(path.as_ref()));
-        let definitions = read.collect::<Result<Vec<_>, _>>()?.concat();
         let workspace = self.workspace().await?;
-        for definition in definitions {
-            workspace.install_crd(definition).await?;
-        }
+        install_crd_files(&workspace.client(), paths).await?;
         Ok(workspace)
     }
 

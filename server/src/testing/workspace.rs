@@ -1,17 +1,13 @@
 use std::io::Write;
 
-use insula_apis::json::Json;
-use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::api::DeleteParams;
 use kube::core::Request;
 use serde::Serialize;
-use serde_json::Value;
 use tempfile::{NamedTempFile, TempPath};
 
-use super::Error;
+use super::{Error, crds};
 use crate::handle::WORKSPACES_URL;
 use crate::{Handle, Server, User};
-
-const CRDS_URL: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /// A workspace that is deleted when this is dropped. It does not keep its server running.
 pub struct TestWorkspace {
@@ -47,28 +43,7 @@ impl TestWorkspace {
     /// Creates or updates a CustomResourceDefinition, and returns once its kind is served.
     pub async fn install_crd(&self, definition: impl Serialize) -> Result<(), Error> {
         let definition = serde_json::to_value(definition).map_err(kube::Error::SerdeError)?;
-        let name = definition.at("metadata.name").text();
-        let failed = |why: String| Error::Crd { name: name.into(), why };
-        let stored = self.apply_crd(name, &definition).await.map_err(|error| match error {
-            kube::Error::Api(status) => failed(status.message),
-            other => failed(other.to_string()),
-        })?;
-        let conditions = stored.at("status.conditions").items().iter();
-        let mut needed =
-            conditions.filter(|it| matches!(it["type"].text(), "NamesAccepted" | "Established"));
-        match needed.find(|it| it["status"] != "True") {
-            Some(unmet) => Err(failed(unmet["message"].text().into())),
-            None => Ok(()),
-        }
-    }
-
-    /// The commit of a definition also settles its names, which only a second look shows.
-    async fn apply_crd(&self, name: &str, definition: &Value) -> kube::Result<Value> {
-        let (crds, options) = (Request::new(CRDS_URL), PatchParams::apply("insula-test").force());
-        let apply = crds.patch(name, &options, &Patch::Apply(definition));
-        self.client.request_text(apply.map_err(kube::Error::BuildRequest)?).await?;
-        let get = crds.get(name, &Default::default());
-        self.client.request(get.map_err(kube::Error::BuildRequest)?).await
+        crds::install(&self.client, &definition).await
     }
 
     /// Writes a kubeconfig for this workspace, which is removed when the path is dropped.

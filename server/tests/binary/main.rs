@@ -1,6 +1,7 @@
 //! Stories that need the real binary. Only its own package can ask cargo for it.
 
 mod backup;
+mod exec;
 mod explain;
 mod format_1;
 mod process;

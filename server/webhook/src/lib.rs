@@ -71,7 +71,7 @@ impl Webhooks {
             system_trust: self.system_trust.clone(),
             client: OnceCell::new(),
         });
-        Caller { url: config.url.clone(), pool }
+        Caller { url: with_clean_path(&config.url), pool }
     }
 
     fn allowance(&self, home: Home) -> Arc<Allowance> {
@@ -121,7 +121,7 @@ impl Caller {
     pub async fn call(&self, review: Vec<u8>, time: Duration) -> Result<Value, String> {
         let client = self.pool.client.get_or_init(|| self.pool.connect()).await;
         let client = client.as_ref().map_err(ToString::to_string)?;
-        let url = format!("{}?timeout={}s", self.url.trim_end_matches(['?', '#']), time.as_secs());
+        let url = format!("{}?timeout={}s", self.url, time.as_secs());
         let request = Request::post(&url)
             .header(header::CONTENT_TYPE, "application/json")
             .header(header::ACCEPT, "application/json, */*")
@@ -138,6 +138,35 @@ impl Caller {
             _ => (codec::json::parse(reply.body()).ok().map(|parsed| parsed.value))
                 .filter(Value::is_object)
                 .ok_or_else(|| "its answer is not a JSON object".into()),
+        }
+    }
+}
+
+/// Upstream calls a URL without the empty and dot segments of its path. envtest relies on that:
+/// its URLs have a doubled slash, which Go's servers answer with a redirect.
+fn with_clean_path(url: &str) -> String {
+    let mut parts = url.trim_end_matches(['?', '#']).split('/');
+    let origin: Vec<_> = parts.by_ref().take(3).collect();
+    let mut path = Vec::new();
+    for segment in parts {
+        match segment {
+            "" | "." => {}
+            ".." => _ = path.pop(),
+            name => path.push(name),
+        }
+    }
+    format!("{}/{}", origin.join("/"), path.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_is_cleaned_as_upstream_does() {
+        for (given, called) in
+            [("", "/"), ("//a", "/a"), ("/a/./b/?", "/a/b"), ("/../a/../b", "/b")]
+        {
+            let url = |path| format!("https://[::1]:9443{path}");
+            assert_eq!(super::with_clean_path(&url(given)), url(called));
         }
     }
 }

@@ -42,6 +42,7 @@ mod stories {
     mod custom_kinds;
     mod default_bindings;
     mod duck_types;
+    mod embedding;
     mod explanations;
     mod export_url;
     mod exports;
@@ -51,9 +52,11 @@ mod stories {
     mod initializers;
     mod isolation;
     mod kcp_plugins;
+    mod leftovers;
     mod limits;
     mod namespaces;
     mod oidc;
+    mod plugins;
     mod policies;
     mod queues;
     mod quota;
@@ -67,6 +70,7 @@ mod stories {
     mod sink_bindings;
     mod sink_subjects;
     mod tenant_limits;
+    mod test_harness;
     mod transfer;
     mod transfer_refusals;
     mod upstream_answers;

@@ -5,6 +5,7 @@ mod client;
 mod compact;
 mod data_dir;
 mod etcd;
+mod exec;
 mod explain;
 mod kubeconfig;
 mod restore;
@@ -28,6 +29,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Runs the server, and prints `ready <url> <kubeconfig path>` once it can serve.
     Start(Box<start::Options>),
+    /// Runs a command against a throwaway server, and exits with its status.
+    Exec(exec::Options),
     /// Makes, enters and shows workspaces, through your kubeconfig.
     Ws(ws::Options),
     /// Shows every quota that binds the current workspace, its ancestors' included.
@@ -50,6 +53,7 @@ enum Command {
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Start(options) => start::run(*options).await,
+        Command::Exec(options) => return exec::run(options).await,
         Command::Usage(options) => usage::run(options).await,
         Command::Ws(options) => ws::run(options).await,
         Command::Graph(options) => explain::graph(options).await,

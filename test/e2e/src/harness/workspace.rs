@@ -35,6 +35,18 @@ impl Workspace {
         Ok(Self { client, service: String::new(), path: "root".into(), token, headers: Vec::new() })
     }
 
+    /// Speaks through a client that already has its workspace and its user.
+    pub fn over(client: kube::Client) -> Self {
+        let client = Arc::new(RwLock::new(client));
+        Self {
+            client,
+            service: String::new(),
+            path: String::new(),
+            token: None,
+            headers: Vec::new(),
+        }
+    }
+
     /// Points this client, and all that were made from it, at the server that `other` talks to.
     pub fn reconnect(&self, other: &Self) {
         *self.client.write().expect("nothing panics under this lock") = other.connection();

@@ -167,7 +167,12 @@ impl Replica {
                 }
             }
         }
-        appended.map_or(Ok(()), |outcome| self.conclude(outcome, began))
+        // Judged again, a batch may come to nothing, while the others still wait for it.
+        let waive = || {
+            let state = self.shared.current.load_full();
+            self.etcd.has_claimed_turn().then(|| self.etcd.probe(&state))
+        };
+        appended.or_else(waive).map_or(Ok(()), |outcome| self.conclude(outcome, began))
     }
 
     /// Publishes what other replicas have appended.

@@ -85,7 +85,8 @@ impl Etcd {
         outcome
     }
 
-    /// Finds out whether etcd takes writes. It also fences off an append whose outcome is unknown.
+    /// Appends nothing. That shows whether etcd takes writes, fences off an append whose outcome is
+    /// unknown, and gives up a claimed turn.
     pub(crate) fn probe(&mut self, state: &Snapshot) -> Appended {
         self.write(Append::of(Vec::new(), state.revision()))
     }
@@ -213,7 +214,10 @@ impl Etcd {
             });
             let some;
             (some, rest) = rest.split_at(fitting.count());
-            let claim = self.turns.claim(self.tip.end, append.began.elapsed());
+            let mut claim = self.turns.claim(self.tip.end, append.began.elapsed());
+            if append.entries.is_empty() {
+                claim.patience_micros = 0;
+            }
             let taken_in = match self.log.send(&self.tip, some, append.guard.clone(), &claim) {
                 Sent::Stored if rest.is_empty() => {
                     self.advance(&some[some.len() - 1]);

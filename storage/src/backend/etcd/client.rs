@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use prost::Message;
 use tokio::runtime::{self, Handle};
 use tokio::sync::{oneshot, watch};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 use tonic::client::Grpc;
 use tonic::metadata::MetadataValue;
 use tonic::transport::{Channel, Endpoint};
@@ -117,14 +117,15 @@ impl Client {
         Q: Message + Clone + 'static,
         R: Message + Default + 'static,
     {
-        let (deadline, mut allowance, mut tries) = (Instant::now() + PATIENCE, FIRST_TRY, 0);
+        let (mut left, mut allowance, mut tries) = (PATIENCE, FIRST_TRY, 0);
         loop {
             let member = *self.preferred.borrow();
             let asking = async {
                 let (request, path) = (needing_a_leader(request.clone()), path(method));
                 self.ready(member).await?.unary(request, path, ProstCodec::default()).await
             };
-            let answer = timeout_at(deadline.min(Instant::now() + allowance), asking).await;
+            let (began, limit) = (Instant::now(), allowance.min(left));
+            let answer = timeout(limit, asking).await;
             let problem = match answer {
                 Ok(Ok(reply)) => {
                     return Outcome { reply: Ok(reply.into_inner()), is_in_doubt: tries > 0 };
@@ -142,7 +143,9 @@ impl Client {
                 allowance = PATIENCE.min(2 * allowance);
                 sleep(PAUSE).await;
             }
-            if Instant::now() + PAUSE >= deadline {
+            // Time for which this process was paused is not held against etcd.
+            left = left.saturating_sub(began.elapsed().min(limit + PAUSE));
+            if left <= PAUSE {
                 return Outcome { reply: Err(self.settings.problem(problem)), is_in_doubt: true };
             }
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use prost::Message;
 
+use super::EtcdSettings;
 use super::client::{Connection, Outcome};
 use super::part::{Claim, Head, Part};
 use super::wire::{Compare, KeyValue, Operation, Txn, TxnReply, delete, get, put};
@@ -48,6 +49,21 @@ impl Rumor {
 }
 
 impl Log {
+    /// Fails if etcd cannot be reached.
+    pub fn open(settings: &EtcdSettings) -> Result<Self, StorageError> {
+        let log = Self(Connection::open(settings)?);
+        match log.0.txn(Txn::of(log.reading(0..0))) {
+            // A member that wants other TLS settings often just hangs up.
+            Outcome { reply: Err(StorageError::Etcd { problem, .. }), is_in_doubt: true } => {
+                Err(log.problem(format!(
+                    "{problem}; check that it runs there, and whether it requires https or a \
+                     client certificate (--etcd-certfile)"
+                )))
+            }
+            Outcome { reply, .. } => reply.map(|_| log),
+        }
+    }
+
     pub fn problem(&self, problem: impl ToString) -> StorageError {
         self.0.client.settings.problem(problem)
     }

@@ -22,7 +22,6 @@ use aws_lc_rs::digest::{SHA256, digest};
 use tokio::sync::watch;
 
 pub(crate) use self::append::Appended;
-use self::client::Connection;
 use self::follow::missing_key;
 pub(crate) use self::follow::{News, Write};
 use self::log::{Log, Rumor};
@@ -64,7 +63,7 @@ impl Etcd {
         key_file: &Path,
         credentials: &[u8],
     ) -> Result<Self, StorageError> {
-        let log = Log(Connection::open(settings)?);
+        let log = Log::open(settings)?;
         let tip = log.last()?.without_content();
         let needed = if tip.revision == 0 { Vec::new() } else { tip.needed_keys() };
         if needed.is_empty() {
@@ -118,7 +117,7 @@ impl Etcd {
         objects: &[Object],
     ) -> Result<(), StorageError> {
         let occupied = || StorageError::Occupied { place: format!("etcd at {}", settings.place()) };
-        if Log(Connection::open(settings)?).last()?.revision != 0 {
+        if Log::open(settings)?.last()?.revision != 0 {
             return Err(occupied());
         }
         let mut etcd = Self::connect(settings, key_file, &[])?;
@@ -189,6 +188,10 @@ impl Etcd {
 
     pub(crate) fn offer_to_lead(&self, can_lead: bool) {
         self.members.is_candidate.store(can_lead, Relaxed);
+    }
+
+    pub(crate) fn has_claimed_turn(&self) -> bool {
+        self.turns.has_claim()
     }
 
     /// When this replica may append.

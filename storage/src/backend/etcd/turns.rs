@@ -85,13 +85,18 @@ impl Turns {
         Claim { writer: self.me, slot, patience_micros: patience.as_micros() as u64 }
     }
 
+    /// Whether the others are waiting for this replica.
+    pub fn has_claim(&self) -> bool {
+        self.losses > 0
+    }
+
     pub fn won(&mut self, took: Duration) {
         (self.pace, self.losses) = ((7 * self.pace + took.min(4 * self.pace)) / 8, 0);
     }
 
     pub fn lost(&mut self, claim: &Claim, now: Instant) {
         self.saw_claim(claim, now);
-        self.losses += 1;
+        self.losses = if claim.patience_micros == 0 { 0 } else { self.losses + 1 };
     }
 }
 

@@ -142,6 +142,24 @@ async fn quota_is_exact_across_replicas_and_none_starves() -> Result<()> {
 }
 
 #[tokio::test]
+async fn no_update_is_lost_when_replicas_race_for_one_object() -> Result<()> {
+    let site = Site::new().await?;
+    let replicas = site.three().await?;
+    let hot = replicas[0].root().create(config_map("hot")).await?;
+    let add_keys = async |writer: usize| {
+        for round in 0..10 {
+            let patch = json!({"data": {format!("{writer}-{round}"): ""}});
+            replicas[writer % 3].root().patch(&hot, patch).await?;
+        }
+        anyhow::Ok(())
+    };
+    try_join_all((0..9).map(add_keys)).await?;
+    let data = replicas[1].root().get(&hot).await?["data"].take();
+    assert_eq!(data.as_object().map(|keys| keys.len()), Some(90));
+    Ok(())
+}
+
+#[tokio::test]
 async fn an_object_may_exceed_a_transaction_and_history_is_compacted() -> Result<()> {
     let site = Site::new().await?;
     let (a, b) = (site.replica("a").await?, site.replica("b").await?);

@@ -14,15 +14,22 @@ use insula_controllers::{
 };
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
 use insula_crd::place;
-use insula_exports::{kept, names};
+use insula_exports::kept;
+use insula_exports::names::{self, Held};
 use insula_storage::{Check, Cluster, Entries, Object, Snapshot, Store};
 use serde_json::Value;
 
-/// Whether a binding, or a definition other than `name`, holds a claim.
-pub fn is_taken(state: &Snapshot, view: &Cluster, name: &str, claim: &str) -> bool {
-    let is_bound = |copies: &Arc<Cluster>| names::claimants(copies, view, claim).next().is_some();
-    view.claimant(claim).is_some_and(|holder| holder.key().name != name)
-        || state.cluster(kept::CLUSTER).is_some_and(is_bound)
+/// Tells whether a binding, or a definition other than `name`, holds a claim.
+pub fn taken_from<'a>(
+    state: &'a Snapshot,
+    view: &'a Cluster,
+    name: &'a str,
+) -> impl Fn(&str) -> bool + 'a {
+    let resource = place::defined_by(name);
+    let copies = state.cluster(kept::CLUSTER);
+    let bound = copies.map(|it| Held::of(it, view, |group| group == resource.group()));
+    let bound = bound.unwrap_or_default();
+    move |claim| bound.has(claim) || view.claimant(claim).is_some_and(|it| it.key().name != name)
 }
 
 pub struct Definitions {
@@ -88,7 +95,7 @@ impl Controller for Definitions {
             return empty(definition, workspace).await;
         }
         let state = self.store.snapshot();
-        let taken = |claim: &str| is_taken(&state, view, &definition.key().name, claim);
+        let taken = taken_from(&state, view, &definition.key().name);
         edit_status(definition, workspace, |crd, now| naming::settle(crd, taken, now)).await
     }
 }

@@ -1,5 +1,6 @@
 //! What the commit keeps true of bindings.
 
+use foldhash::{HashMap, HashSet};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource, Sharing};
 use insula_crd::place;
@@ -8,12 +9,12 @@ use sha2::{Digest, Sha256};
 
 use crate::controller::slices;
 use crate::kept::{self, Outline};
-use crate::names::{self, Wish};
-use crate::{Binding, Export, SCHEMAS, SLICES};
+use crate::names::{self, Held, MOST_BINDINGS, Wish};
+use crate::{Binding, Bound, Export, SCHEMAS, SLICES};
 
 /// Gives each name of a workspace one holder, and each bound resource its schema.
 ///
-/// A plan has checked the same before, so a refusal means that it lost a race.
+/// A plan has checked the same before, so a conflict means that it lost a race.
 #[derive(Default)]
 pub struct BindingGuard {
     parsed: Sharing<[u8; 32], Binding>,
@@ -61,6 +62,13 @@ impl Guard for BindingGuard {
             return Ok(());
         };
         let view = state.cluster(new.cluster()).cloned().unwrap_or_default();
+        if old.is_none()
+            && key.resource == Resource::API_BINDINGS
+            && view.count(&key.resource, "") >= MOST_BINDINGS
+        {
+            let why = format_args!("a workspace may have at most {MOST_BINDINGS}");
+            return Err(ApiError::forbidden(&key.resource, &key.name, why));
+        }
         let why = judge(&kept::all(state), &view, old, new);
         why.map_or(Ok(()), |why| Err(ApiError::conflict(&key.resource, &key.name, why)))
     }
@@ -78,14 +86,22 @@ fn refuse_binding(
     old: Option<&Object>,
     new: &Object,
 ) -> Option<String> {
-    let before = old.map_or(&[][..], |old| &Binding::of(old).resources);
-    Binding::of(new).resources.iter().filter(|it| !before.contains(it)).find_map(|bound| {
+    let (name, after) = (&new.key().name, &Binding::of(new).resources);
+    let before = old.into_iter().flat_map(|old| &Binding::of(old).resources);
+    let before: HashMap<_, _> = before.map(|it| (it.stored_as.qualified(), it)).collect();
+    if after.len() > before.len() && after.len() > names::room_for(view, name) {
+        return Some("the workspace binds too many resources".into());
+    }
+    let held = |bound: &Bound| before.get(bound.stored_as.qualified()).copied();
+    let wanted: Vec<_> = after.iter().filter(|bound| held(bound) != Some(bound)).collect();
+    let groups: HashSet<_> = wanted.iter().map(|bound| bound.stored_as.group()).collect();
+    let names = Held::of(copies, view, |group| groups.contains(group));
+    wanted.into_iter().find_map(|bound| {
         let Some(copy) = kept::find(copies, bound).filter(|it| !it.meta().is_terminating()) else {
             return Some(format!("the schema of {} is gone", bound.stored_as.qualified()));
         };
-        let held = before.iter().find(|it| it.is_of(&bound.stored_as));
-        let wish = Wish { binding: &new.key().name, bound, outline: Outline::of(copy), held };
-        wish.obstacle(copies, view).map(|problem| problem.message)
+        let wish = Wish { binding: name, bound, outline: Outline::of(copy), held: held(bound) };
+        wish.obstacle(copies, view, &names).map(|problem| problem.message)
     })
 }
 
@@ -99,7 +115,8 @@ fn refuse_definition(
     let obstacle = old.is_none().then(|| names::obstacle_to_definition(view, &resource)).flatten();
     let mut claims = Entries::of(new).claims.iter();
     obstacle.or_else(|| {
-        let taken = claims.find(|it| names::claimants(copies, view, it).next().is_some())?;
+        let names = Held::of(copies, view, |group| group == resource.group());
+        let taken = claims.find(|claim| names.has(claim))?;
         Some(format!("an APIBinding holds {taken}"))
     })
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use insula_apis::Resource;
 use insula_crd::place;
 use insula_storage::{Cluster, Key, Object};
@@ -11,6 +12,10 @@ use insula_storage::{Cluster, Key, Object};
 use crate::kept::{self, Outline};
 use crate::status::Problem;
 use crate::{Binding, Bound};
+
+/// A request may go through all that its workspace binds, and so may a commit.
+pub(crate) const MOST_BINDINGS: u64 = 256;
+pub(crate) const MOST_RESOURCES: usize = 2000;
 
 /// The CustomResourceDefinition of a resource.
 pub fn definition_of<'a>(view: &'a Cluster, resource: &Resource) -> Option<&'a Arc<Object>> {
@@ -30,18 +35,35 @@ pub fn in_use(view: &Cluster, resource: &Resource) -> Option<String> {
     })
 }
 
-/// The bindings that hold a claim on a name, each with the resource that has it.
-pub fn claimants<'a>(
-    copies: &'a Cluster,
-    view: &'a Cluster,
-    claim: &'a str,
-) -> impl Iterator<Item = (&'a Arc<Object>, &'a Bound)> {
-    let group = claim.split('/').nth(1).unwrap_or_default();
-    Binding::all_bound(view).filter(move |(_, bound)| {
-        let outline = || kept::find(copies, bound).map(|copy| Outline::of(copy));
-        bound.stored_as.group() == group
-            && outline().is_some_and(|it| it.claims.iter().any(|held| held == claim))
-    })
+/// The names that a workspace's bindings hold, each with the binding and its resource.
+#[derive(Default)]
+pub struct Held<'a>(HashMap<&'a str, Vec<(&'a Arc<Object>, &'a Bound)>>);
+
+impl<'a> Held<'a> {
+    /// Only in the groups that are of concern. `copies` is the view of [`kept::CLUSTER`].
+    pub fn of(copies: &'a Cluster, view: &'a Cluster, concerns: impl Fn(&str) -> bool) -> Self {
+        let mut held = Self::default();
+        for (binding, bound) in
+            Binding::all_bound(view).filter(|it| concerns(it.1.stored_as.group()))
+        {
+            for claim in
+                kept::find(copies, bound).into_iter().flat_map(|it| &Outline::of(it).claims)
+            {
+                held.0.entry(claim).or_default().push((binding, bound));
+            }
+        }
+        held
+    }
+
+    pub fn has(&self, claim: &str) -> bool {
+        self.0.contains_key(claim)
+    }
+}
+
+/// How many resources a binding may have, given those of the others.
+pub(crate) fn room_for(view: &Cluster, binding: &str) -> usize {
+    let others = Binding::all(view).filter(|(object, _)| object.key().name != binding);
+    MOST_RESOURCES.saturating_sub(others.map(|(_, it)| it.resources.len()).sum())
 }
 
 /// Why a new definition may not define this resource.
@@ -62,13 +84,13 @@ pub(crate) struct Wish<'a> {
 }
 
 impl Wish<'_> {
-    pub fn obstacle(&self, copies: &Cluster, view: &Cluster) -> Option<Problem> {
-        let conflict = self.conflict(copies, view).map(|why| Problem::new("NamingConflicts", why));
+    pub fn obstacle(&self, copies: &Cluster, view: &Cluster, names: &Held) -> Option<Problem> {
+        let conflict = self.conflict(view, names).map(|why| Problem::new("NamingConflicts", why));
         let misfit = || self.misfit(copies, view);
         conflict.or_else(|| Some(Problem::new("APIResourceSchemaInvalid", misfit()?)))
     }
 
-    fn conflict(&self, copies: &Cluster, view: &Cluster) -> Option<String> {
+    fn conflict(&self, view: &Cluster, names: &Held) -> Option<String> {
         let resource = self.bound.stored_as.plain();
         let claims = || self.outline.claims.iter();
         let definition =
@@ -78,7 +100,8 @@ impl Wish<'_> {
             let is_own = binding.key().name == self.binding && bound.is_of(&resource);
             !is_own && !(binding.meta().is_terminating() && *bound == self.bound)
         };
-        let binding = || claims().find_map(|it| claimants(copies, view, it).find(is_rival));
+        let binding =
+            || claims().filter_map(|it| names.0.get(it.as_str())).flatten().copied().find(is_rival);
         match definition.or_else(|| binding().map(|(binding, _)| binding)) {
             Some(rival) => Some(format!(
                 "naming conflict: a name of {resource} is in use by {} {:?}",

@@ -1,6 +1,6 @@
 //! Works out a binding's status from its export and its workspace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use insula_apis::json::Json;
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha224};
 use crate::claim::claimed_by;
 use crate::export::EXTRA_PREFIX;
 use crate::kept::{self, Outline};
-use crate::names::Wish;
+use crate::names::{Held, MOST_RESOURCES, Wish, room_for};
 use crate::status::{self, Problem, report};
 use crate::{Bound, Export, Exported, SCHEMAS, hex};
 
@@ -82,69 +82,85 @@ fn bind_all(
     copies: &mut Vec<Arc<Object>>,
 ) -> Option<Problem> {
     let name = binding.at("metadata.name").text().to_owned();
-    let mut entries = binding.at("status.boundResources").items().to_vec();
-    let (mut first_problem, mut claimed) = (None, BTreeSet::new());
+    let entries = binding.at("status.boundResources").items().iter();
+    let mut entries: BTreeMap<_, _> =
+        entries.map(|it| (Bound::read(it).stored_as.plain(), it.clone())).collect();
+    let groups: BTreeSet<_> = export.resources.iter().map(|it| it.resource.group()).collect();
+    let names = Held::of(scene.copies, scene.view, |group| groups.contains(group));
+    let mut binder = Binder { binding: &name, identity, scene, names, claimed: BTreeSet::new() };
+    let (room, mut first_problem) = (room_for(scene.view, &name), None);
     for exported in &export.resources {
-        let (group, plural) = (exported.resource.group(), exported.resource.plural());
-        let position =
-            entries.iter().position(|it| it["group"] == group && it["resource"] == plural);
-        let held = position.map(|index| &entries[index]);
-        match bind(&name, exported, identity, held, scene, &mut claimed) {
+        let outcome = match entries.get(&exported.resource) {
+            None if entries.len() >= room => {
+                let why = format!("a workspace may bind at most {MOST_RESOURCES} resources");
+                Err(Problem::new("TooManyResources", why))
+            }
+            entry => binder.bind(exported, entry),
+        };
+        match outcome {
             Err(problem) => first_problem = first_problem.or(Some(problem)),
             Ok((entry, copy)) => {
                 copies.extend(copy);
-                match position {
-                    Some(index) => entries[index] = entry,
-                    None => entries.push(entry),
-                }
+                entries.insert(exported.resource.clone(), entry);
             }
         }
     }
+    let entries: Vec<_> = entries.into_values().collect();
     binding.set("status.boundResources", Some(entries).filter(|it| !it.is_empty()));
     first_problem
 }
 
-/// The entry of `status.boundResources` for one resource, and its copy unless that is stored.
-/// `claimed` has the names of the export's earlier resources.
-fn bind(
-    binding: &str,
-    Exported { resource, schema: name }: &Exported,
-    identity: &str,
-    entry: Option<&Value>,
-    scene: &Scene,
-    claimed: &mut BTreeSet<String>,
-) -> Result<(Value, Option<Arc<Object>>), Problem> {
-    let schema = scene.state.get(scene.provider, &Key::new(&SCHEMAS, "", name));
-    let schema = schema.ok_or_else(|| {
-        let why = format!("the export's APIResourceSchema {name:?} does not exist");
-        Problem::new("APIResourceSchemaInvalid", why)
-    })?;
-    let draft = kept::draft(scene.state, schema, identity);
-    let (outline, uid) = (Outline::of(&draft), &schema.meta().uid);
-    let bound = Bound { stored_as: resource.with_identity(identity), schema: uid.clone() };
-    let held = entry.map(Bound::read);
-    if held.as_ref() != Some(&bound) {
-        let conflict =
-            |why| Err(Problem::new("NamingConflicts", format!("a name of {resource} {why}")));
-        if (scene.is_reserved)(resource, outline) {
-            return conflict("is built in");
-        } else if outline.claims.iter().any(|claim| claimed.contains(claim)) {
-            return conflict("is in use by another resource of the export");
+/// Binds the resources of one export in turn.
+struct Binder<'a> {
+    binding: &'a str,
+    identity: &'a str,
+    scene: &'a Scene<'a>,
+    names: Held<'a>,
+    /// The names of the export's earlier resources.
+    claimed: BTreeSet<String>,
+}
+
+impl Binder<'_> {
+    /// The next entry of `status.boundResources` for a resource, and its copy unless that is stored.
+    fn bind(
+        &mut self,
+        Exported { resource, schema: name }: &Exported,
+        entry: Option<&Value>,
+    ) -> Result<(Value, Option<Arc<Object>>), Problem> {
+        let Self { binding, identity, scene, .. } = *self;
+        let schema = scene.state.get(scene.provider, &Key::new(&SCHEMAS, "", name));
+        let schema = schema.ok_or_else(|| {
+            let why = format!("the export's APIResourceSchema {name:?} does not exist");
+            Problem::new("APIResourceSchemaInvalid", why)
+        })?;
+        let draft = kept::draft(scene.state, schema, identity);
+        let (outline, uid) = (Outline::of(&draft), &schema.meta().uid);
+        let bound = Bound { stored_as: resource.with_identity(identity), schema: uid.clone() };
+        let held = entry.map(Bound::read);
+        if held.as_ref() != Some(&bound) {
+            let conflict =
+                |why| Err(Problem::new("NamingConflicts", format!("a name of {resource} {why}")));
+            if (scene.is_reserved)(resource, outline) {
+                return conflict("is built in");
+            } else if outline.claims.iter().any(|claim| self.claimed.contains(claim)) {
+                return conflict("is in use by another resource of the export");
+            }
+            let wish = Wish { binding, bound: &bound, outline, held: held.as_ref() };
+            wish.obstacle(scene.copies, scene.view, &self.names).map_or(Ok(()), Err)?;
         }
-        let wish = Wish { binding, bound: &bound, outline, held: held.as_ref() };
-        wish.obstacle(scene.copies, scene.view).map_or(Ok(()), Err)?;
+        self.claimed.extend(outline.claims.iter().cloned());
+        let earlier = entry.into_iter().flat_map(|it| it["storageVersions"].texts());
+        let versions: BTreeSet<_> = earlier.chain([&*outline.storage_version]).collect();
+        let entry = json!({
+            "group": resource.group(),
+            "resource": resource.plural(),
+            "schema": {"name": name, "UID": uid, "identityHash": identity},
+            "storageVersions": versions,
+        });
+        let is_stored =
+            kept::find(scene.copies, &bound).is_some_and(|it| kept::is_current(it, &draft));
+        Ok((entry, (!is_stored).then_some(draft)))
     }
-    claimed.extend(outline.claims.iter().cloned());
-    let earlier = entry.into_iter().flat_map(|it| it["storageVersions"].texts());
-    let versions: BTreeSet<_> = earlier.chain([&*outline.storage_version]).collect();
-    let entry = json!({
-        "group": resource.group(),
-        "resource": resource.plural(),
-        "schema": {"name": name, "UID": uid, "identityHash": identity},
-        "storageVersions": versions,
-    });
-    let is_stored = kept::find(scene.copies, &bound).is_some_and(|it| kept::is_current(it, &draft));
-    Ok((entry, (!is_stored).then_some(draft)))
 }
 
 fn answer_claims(binding: &mut Value, export: &Export, now: Timestamp) {

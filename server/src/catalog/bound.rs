@@ -11,11 +11,22 @@ use insula_storage::{Cluster, Key, Object, Snapshot};
 
 use super::{Catalog, Endpoint};
 
+/// The schemas of a binding that exists only in a draft of the store, as they do.
+#[derive(Default)]
+struct Drafted(Arc<Cluster>);
+
 impl Catalog {
+    /// Lets the bindings in a draft of the store be served.
+    pub fn pin_schemas(draft: &Snapshot, view: &Cluster) {
+        Binding::all(view).for_each(|(binding, _)| _ = binding.memo(|_| Drafted(kept::all(draft))));
+    }
+
     /// A kept schema never changes, and is stored before any binding names it. So the latest state
     /// has the one that a view means.
-    fn kept_schema(&self, bound: &Bound) -> Option<Arc<Object>> {
-        kept::find(self.store.snapshot().cluster(kept::CLUSTER)?, bound).cloned()
+    fn kept_schema(&self, binding: &Object, bound: &Bound) -> Option<Arc<Object>> {
+        let state = self.store.snapshot();
+        let stored = state.cluster(kept::CLUSTER).and_then(|copies| kept::find(copies, bound));
+        stored.or_else(|| kept::find(&binding.memo(|_| Drafted::default()).0, bound)).cloned()
     }
 
     /// Every version of a resource, as the binding that holds it serves it.
@@ -25,16 +36,16 @@ impl Catalog {
         resource: &Resource,
     ) -> Option<impl Iterator<Item = Endpoint> + use<>> {
         let (binding, bound) = Binding::holder(view, resource)?;
-        Some(self.compiler.versions(binding, Some(&self.kept_schema(bound)?)))
+        Some(self.compiler.versions(binding, Some(&self.kept_schema(binding, bound)?)))
     }
 
     /// The bound resource that has this kind.
     pub(super) fn bound_as(&self, view: &Cluster, group: &str, kind: &str) -> Option<Resource> {
-        let has_kind =
-            |bound| self.kept_schema(bound).is_some_and(|it| Outline::of(&it).kind == kind);
-        let mut all = Binding::all_bound(view).map(|(_, bound)| bound);
-        let found = all.find(|bound| bound.stored_as.group() == group && has_kind(*bound));
-        found.map(|bound| bound.stored_as.clone())
+        let mut in_group = Binding::all_bound(view).filter(|(_, it)| it.stored_as.group() == group);
+        let (_, bound) = in_group.find(|(binding, bound)| {
+            self.kept_schema(binding, bound).is_some_and(|it| Outline::of(&it).kind == kind)
+        })?;
+        Some(bound.stored_as.clone())
     }
 
     /// The served versions of an export's kinds, for reads across its consumers.

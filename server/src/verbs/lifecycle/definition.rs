@@ -3,7 +3,7 @@ use insula_apis::time::{self, Timestamp};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
 use insula_crd::place;
-use insula_crd_controller::is_taken;
+use insula_crd_controller::taken_from;
 use insula_exports::names::obstacle_to_definition;
 use insula_merge::Manager;
 use insula_storage::{Entries, Guard, Object};
@@ -102,11 +102,7 @@ impl Lifecycle for Definition {
 fn settle_names(attempt: &mut Attempt, mut written: Value) -> Outcome {
     unstamp(&mut written);
     let (mut settled, name) = (written.clone(), written.at("metadata.name").text());
-    naming::settle(
-        &mut settled,
-        |claim| is_taken(&attempt.state, &attempt.view, name, claim),
-        attempt.now,
-    );
+    naming::settle(&mut settled, taken_from(&attempt.state, &attempt.view, name), attempt.now);
     if settled["status"] == written["status"] {
         return Ok(());
     }

@@ -6,12 +6,12 @@ use insula_native::schema::{fields, list, requiring, text, texts};
 use serde_json::{Value, json};
 
 use super::claims::{self, Stage};
-use super::versions::{BINDING_CLAIMS, Older, STORED};
+use super::versions::{APPLIED_CLAIMS, ASKED_CLAIMS, BINDING_CLAIMS, Older, STORED};
 use super::{define, export_reference, one_of, validate_reference};
 
 pub fn kinds() -> [Kind; 2] {
     let stored = || definition(false).version(STORED).stored(BindingRules);
-    let older = Older { lists: &[BINDING_CLAIMS], stored: stored() };
+    let older = Older { lists: &[BINDING_CLAIMS, ASKED_CLAIMS, APPLIED_CLAIMS], stored: stored() };
     [stored(), Older::of(definition(true).stored(older))]
 }
 

@@ -1,7 +1,5 @@
 //! APIExport.
 
-use std::collections::HashSet;
-
 use insula_apis::{Cursor, FieldErrors, Kind, Resource, Rules, Write, name};
 use insula_crd::place;
 use insula_native::Definition;
@@ -33,7 +31,10 @@ fn resources() -> Value {
     });
     resource["group"]["default"] = "".into();
     let resource = requiring(&["name", "schema"], fields("One exported resource.", resource));
-    bounded_list("What a workspace that binds it serves.", resource)
+    let mut resources = bounded_list("What a workspace that binds it serves.", resource);
+    resources["x-kubernetes-list-type"] = "map".into();
+    resources["x-kubernetes-list-map-keys"] = json!(["name", "group"]);
+    resources
 }
 
 fn definition(is_older: bool) -> Definition {
@@ -68,7 +69,7 @@ struct ExportRules;
 
 impl Rules for ExportRules {
     fn validate(&self, export: &Value, _: &Write, errors: &mut FieldErrors) {
-        let (spec, mut seen) = (Cursor::named("spec", &export["spec"]), HashSet::new());
+        let spec = Cursor::named("spec", &export["spec"]);
         for item in spec.field("resources").items() {
             let [plural, group, schema] = ["name", "group", "schema"].map(|it| item.field(it));
             errors.invalid_each(plural, name::rfc1035_label(plural.text()));
@@ -78,9 +79,6 @@ impl Rules for ExportRules {
             if named.as_ref() != Some(&resource) {
                 let suffix = place::name_for(&resource);
                 errors.invalid(schema, format_args!("must be a prefix followed by .{suffix}"));
-            }
-            if !seen.insert(resource) {
-                errors.duplicate(plural);
             }
             if let Some(way) = item.at("storage.virtual").set() {
                 errors.forbidden(way, "only crd storage is supported");

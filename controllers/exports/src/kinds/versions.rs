@@ -52,11 +52,31 @@ pub const RESOURCES: List = List {
     },
 };
 
-/// The lists of a binding's status, which is worked out anew and so needs no annotations.
-const REPORTED_CLAIMS: [(&str, List); 2] = [
-    ("status.exportPermissionClaims", EXPORT_CLAIMS),
-    ("status.appliedPermissionClaims", BINDING_CLAIMS),
-];
+/// The lists of a binding's status.
+pub const ASKED_CLAIMS: List = List {
+    older: Form {
+        path: "status.exportPermissionClaims",
+        annotation: "apis.v1alpha2.kcp.io/v1alpha1-status-permission-claims",
+        ..OLDER_CLAIMS
+    },
+    stored: Form {
+        path: "status.exportPermissionClaims",
+        annotation: "apis.v1alpha2.kcp.io/status-permission-claims",
+        ..STORED_CLAIMS
+    },
+};
+pub const APPLIED_CLAIMS: List = List {
+    older: Form {
+        path: "status.appliedPermissionClaims",
+        annotation: "apis.v1alpha2.kcp.io/v1alpha1-applied-permission-claims",
+        ..OLDER_CLAIMS
+    },
+    stored: Form {
+        path: "status.appliedPermissionClaims",
+        annotation: "apis.v1alpha2.kcp.io/applied-permission-claims",
+        from_other: stored_answer,
+    },
+};
 
 fn common(claim: &Value) -> Value {
     let fields = ["group", "resource", "identityHash", "state"].into_iter();
@@ -170,17 +190,11 @@ impl Rules for Older {
 
     fn to_stored(&self, object: &mut Value) {
         self.lists.iter().for_each(|list| convert(object, &list.older, &list.stored));
-        for (path, list) in REPORTED_CLAIMS {
-            object.items_mut(path).iter_mut().for_each(|it| *it = (list.stored.from_other)(it));
-        }
         // What came out of an annotation has not been pruned yet.
         self.stored.schema.decode(object).ok();
     }
 
     fn to_served(&self, object: &mut Value) {
         self.lists.iter().for_each(|list| convert(object, &list.stored, &list.older));
-        for (path, _) in REPORTED_CLAIMS {
-            object.items_mut(path).iter_mut().for_each(|it| *it = older_claim(it));
-        }
     }
 }

@@ -18,6 +18,7 @@ use super::below;
 use super::import::{Destination, refusal};
 use super::item::drop_misplaced_type;
 use super::stage::Stage;
+use crate::catalog::Catalog;
 use crate::verbs::{
     Api, Attempt, Body, Call, Encoding, FieldValidation, WriteOptions, new_uid, path_of,
 };
@@ -220,6 +221,7 @@ impl<'a> Import<'a> {
         self.renaming.apply(&mut parsed.value);
 
         let mut attempt = self.attempt(cluster, self.options);
+        Catalog::pin_schemas(&attempt.state, &attempt.view);
         let endpoint = attempt.endpoint_for(&entry.resource, &parsed.value)?;
         let meta = &parsed.value["metadata"];
         let namespace = if endpoint.kind.namespaced { meta["namespace"].text() } else { "" };

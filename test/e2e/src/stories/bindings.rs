@@ -328,3 +328,13 @@ async fn a_binding_takes_little_room_and_no_controller() -> Result<()> {
     assert!(after.store.bytes - before.store.bytes < 2048, "{before:?} {after:?}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_workspace_has_a_limit_on_its_bindings() -> Result<()> {
+    let server = TestServer::start().await?;
+    let shop = server.workspace("shop").await?;
+    let named = |index| api_binding(&shop).with(json!({"metadata": {"name": format!("b{index}")}}));
+    shop.create_all((0..256).map(named)).await?;
+    assert!(shop.create(named(256)).await.refusal()?.message.contains("at most 256"));
+    Ok(())
+}

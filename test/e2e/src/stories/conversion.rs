@@ -1,5 +1,6 @@
 //! Conversion webhooks. A Widget's `old` in v1 is its `new` in v2.
 
+use super::exports::{consumer, identity_of, provider, schema_from};
 use super::webhooks::reaching_loopback;
 use crate::*;
 
@@ -97,4 +98,17 @@ async fn without_its_webhook_a_kind_is_still_collected_and_nothing_is_mangled() 
     drop(webhook);
     shop.delete(&stored_in_v1).await?;
     shop.until_gone(&stored_in_v1).await
+}
+
+#[tokio::test]
+async fn a_providers_webhook_converts_for_its_consumers() -> Result<()> {
+    let (server, webhook) = (TestServer::with(reaching_loopback).await?, converter().await?);
+    let acme = provider(&server, "acme", schema_from("a", widgets(&webhook, "v1"))).await?;
+    let shop = consumer(&server, "shop", &acme).await?;
+    let written = shop.create(in_v2("w")).await?;
+    assert_eq!(shop.get(in_v1("w")).await?["old"], "w");
+
+    let everywhere = format!("apis/example.com/v2/widgets:{}", identity_of(&acme).await?);
+    assert_eq!(server.wildcard().list(everywhere).await?, [written]);
+    Ok(())
 }

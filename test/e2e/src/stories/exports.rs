@@ -162,6 +162,7 @@ async fn bad_schemas_and_exports_are_refused_with_the_cause() -> Result<()> {
         (good.clone().with(secrets), 403, "secrets is built in"),
         (good.clone().with(json!({"spec": {"group": "apis.kcp.io"}})), 403, "reserved group"),
         (api_export("e").with(misnamed), 422, ".as.a.b"),
+        (api_export("e").with(offering(&[&good, &good])), 422, "Duplicate"),
         (claiming(json!({"group": "a.b", "resource": "as", "verbs": ["*"]})), 403, "identityHash"),
         (claiming(json!({"resource": "secrets"})), 422, "verbs"),
     ] {
@@ -188,6 +189,8 @@ async fn either_version_can_be_written_back_without_loss() -> Result<()> {
     assert_eq!(export["spec"]["resources"][0]["name"], "widgets");
     assert_eq!(acme.get(&written).await?["spec"], written["spec"]);
 
+    let narrow = json!({"spec": {"permissionClaims": [{"resource": "secrets", "verbs": ["get"]}]}});
+    acme.patch(&export, narrow).await?;
     let claim = json!({"resource": "secrets", "state": "Accepted", "verbs": ["get"], "selector": {"matchLabels": {"a": "b"}}});
     let claims = json!({"spec": {"permissionClaims": [claim]}});
     let binding = acme.create(api_binding(&acme).with(claims)).await?;

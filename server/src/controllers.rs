@@ -72,10 +72,10 @@ impl Clients for InProcess {
     }
 }
 
-struct ScopedClient {
-    api: Arc<Api>,
-    cluster: ClusterId,
-    view: Arc<Cluster>,
+pub struct ScopedClient {
+    pub api: Arc<Api>,
+    pub cluster: ClusterId,
+    pub view: Arc<Cluster>,
 }
 
 pub fn served(endpoint: Endpoint) -> Served {

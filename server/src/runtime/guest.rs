@@ -14,26 +14,23 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::source::api_resource;
-use crate::controllers::served;
+use crate::controllers::ScopedClient;
 use crate::verbs::{Api, no_such_resource};
 
 pub struct Clients(pub Arc<Api>);
 
 impl insula_controllers::Clients for Clients {
     fn scoped(&self, cluster: ClusterId, view: Arc<Cluster>) -> Box<dyn Client> {
-        Box::new(Guest { api: self.0.clone(), cluster, view })
+        Box::new(Guest(ScopedClient { api: self.0.clone(), cluster, view }))
     }
 }
 
-struct Guest {
-    api: Arc<Api>,
-    cluster: ClusterId,
-    view: Arc<Cluster>,
-}
+/// Finds kinds as the server's own client does.
+struct Guest(ScopedClient);
 
 pub fn api_of(workspace: &Workspace) -> &Arc<Api> {
     let client: &dyn Any = workspace.client();
-    &client.downcast_ref::<Guest>().expect("only the host's controllers have a context").api
+    &client.downcast_ref::<Guest>().expect("only the host's controllers have a context").0.api
 }
 
 fn relay(error: kube::Error) -> ApiError {
@@ -51,24 +48,25 @@ impl Guest {
             return Err(ApiError::bad_request("only the server's own writes take checks"));
         }
         let (version, kind) = (object["apiVersion"].text(), object["kind"].text());
-        let endpoint = self.api.catalog.by_kind(&self.view, version, kind);
+        let ScopedClient { api, cluster, view } = &self.0;
+        let endpoint = api.catalog.by_kind(view, version, kind);
         let resource = api_resource(&endpoint.ok_or_else(no_such_resource)?.kind);
-        Ok((Context::new(&self.api, self.cluster, &self.view, "controller"), resource))
+        Ok((Context::new(api, *cluster, view, "controller"), resource))
     }
 }
 
 #[async_trait]
 impl Client for Guest {
     fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
-        self.api.catalog.by_kind(&self.view, api_version, kind).map(served)
+        self.0.find_kind(api_version, kind)
     }
 
     fn find_resource(&self, resource: &Resource) -> Option<Served> {
-        self.api.catalog.by_resource(&self.view, resource).map(served)
+        self.0.find_resource(resource)
     }
 
     fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>> {
-        self.api.catalog.by_resource(&self.view, resource).map(|endpoint| endpoint.kind)
+        self.0.stored_kind(resource)
     }
 
     async fn create(&self, object: Value) -> Result<(), ApiError> {

@@ -52,13 +52,19 @@ fn crds_in(bytes: &[u8]) -> Result<Vec<Value>, String> {
             false => vec![document],
         }
     });
-    objects.filter(|object| object["kind"] == KIND).map(as_new).collect()
+    let is_definition = |object: &Value| match object["kind"].text() {
+        "" => object.at("spec.names").is_object(),
+        kind => kind == KIND,
+    };
+    objects.filter(is_definition).map(as_new).collect()
 }
 
 /// Drops what a cluster added to a definition that was saved from it.
 fn as_new(mut crd: Value) -> Result<Value, String> {
-    if crd["apiVersion"] != API_VERSION {
-        let (name, version) = (crd.at("metadata.name").text(), &crd["apiVersion"]);
+    let (name, version) = (crd.at("metadata.name").text(), &crd["apiVersion"]);
+    if crd["kind"] != KIND {
+        return Err(format!("{name} has no kind"));
+    } else if version != API_VERSION {
         return Err(format!("{name} has the apiVersion {version}, not {API_VERSION}"));
     }
     crd.remove_at("status");
@@ -75,9 +81,15 @@ fn documents(text: &str) -> Result<Vec<Value>, String> {
     }
     let parse = |document: String| {
         let parsed = yaml::parse(document.as_bytes())?;
-        match parsed.duplicates.iter().any(|path| path == "kind") {
-            true => Err("a document has two kinds; is a line of --- missing?".to_owned()),
-            false => Ok(parsed.value),
+        // Either mistake would otherwise lose a definition without a word.
+        match parsed.value {
+            _ if parsed.duplicates.iter().any(|path| path == "kind") => {
+                Err("a document has two kinds; is a line of --- missing?".to_owned())
+            }
+            Value::String(text) => Err(format!(
+                "{text:.40} is text, not an object; each key needs a colon and a space"
+            )),
+            value => Ok(value),
         }
     };
     split(text).into_iter().map(parse).collect()
@@ -125,7 +137,7 @@ mod tests {
             format!("%YAML 1.1\n---\n{a}...\n%YAML 1.1\n---\n{b}...\n"),
             format!("{a}...\n{b}"),
             format!("\u{feff}{a}\u{feff}---\n{b}").replace('\n', "\r\n"),
-            format!("{a}note: |\n  ---\n  text\n---\nkind: Namespace\n---\nloose text\n---\n{b}"),
+            format!("{a}note: |\n  ---\n  text\n---\nkind: Namespace\n---\n- a list\n---\n{b}"),
             format!("kind: List\nitems:\n- {a_json}\n- {b_json}\n"),
             format!("{a_json:#}\n{b_json:#}\n"),
             format!("{a_json}\n---\n{b_json}"),
@@ -143,6 +155,8 @@ mod tests {
         for (text, cause) in [
             (format!("{a}{a}"), "--- missing"),
             (a.replace("/v1", "/v1beta1"), "v1beta1"),
+            (a.replacen(": ", ":\u{a0}", 1), "not an object"),
+            (a.replace("kind:", "Kind:") + "spec: {names: {}}", "has no kind"),
             (format!("{a}---\nkind: [\n}}\n"), "line 6"),
         ] {
             let complaint = names(text).unwrap_err();

@@ -16,7 +16,8 @@ use insula_storage::{Change, Cluster, Dispatcher, Object, Revision, Route, Scope
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::watch::{Inbox, refusal};
+use super::inbox::Inbox;
+use super::watch::refusal;
 use super::{Api, Filter, WatchEvent};
 use crate::views::Window;
 

@@ -11,6 +11,7 @@ mod create;
 mod decode;
 mod delete;
 mod filter;
+mod inbox;
 mod lens;
 mod lifecycle;
 mod list;

@@ -1,19 +1,14 @@
 //! Watch: a route from the dispatcher into a bounded queue.
 
-use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
 use insula_storage::{Change, Key, Object, Revision, Route, Scope, Sink, WatchError};
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 
+use super::inbox::Inbox;
 use super::lens::Lens;
 use super::{Api, Filter, Listing};
-
-/// A watcher that falls this far behind gets what is queued and is then dropped. It can resume.
-const MOST_QUEUED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
@@ -43,85 +38,6 @@ pub struct Watch {
     /// Shared by the watches of the same resource in the same workspace.
     audience: Arc<()>,
     _routes: Vec<Route>,
-}
-
-pub(super) struct Inbox {
-    pub filter: Filter,
-    queue: Mutex<Queue>,
-    arrival: Notify,
-}
-
-#[derive(Default)]
-struct Queue {
-    changes: VecDeque<Arc<Change>>,
-    bytes: usize,
-    ended: bool,
-    /// Changes after the queued ones were left out.
-    has_gap: bool,
-}
-
-impl Inbox {
-    fn cut_off(&self) {
-        let mut queue = self.queue.lock();
-        (queue.ended, queue.has_gap) = (true, true);
-        self.arrival.notify_one();
-    }
-
-    pub fn may_want(&self, change: &Change) -> bool {
-        [&change.after, &change.before].into_iter().flatten().any(|it| self.filter.may_match(it))
-    }
-
-    /// Takes what is queued up to `last`, in order. After a gap it is all dropped: what a view
-    /// showed cannot be told without the changes that are missing.
-    pub fn take_through(&self, last: Revision) -> Vec<Arc<Change>> {
-        let mut queue = self.queue.lock();
-        let mut all = std::mem::take(&mut queue.changes);
-        if queue.has_gap {
-            return Vec::new();
-        }
-        // A route that resumes brings changes older than those of the route before it.
-        all.make_contiguous().sort_by_key(|change| change.revision);
-        queue.changes = all.split_off(all.partition_point(|change| change.revision <= last));
-        queue.bytes = queue.changes.iter().map(|change| change.object().size()).sum();
-        all.into()
-    }
-
-    pub fn has_gap(&self) -> bool {
-        self.queue.lock().has_gap
-    }
-
-    pub fn push<'a>(&self, changes: impl Iterator<Item = &'a Arc<Change>>) {
-        let mut wanted = changes.peekable();
-        if wanted.peek().is_none() {
-            return;
-        }
-        let mut queue = self.queue.lock();
-        for change in wanted {
-            if queue.ended || queue.bytes > MOST_QUEUED_BYTES {
-                (queue.ended, queue.has_gap) = (true, true);
-                break;
-            }
-            queue.bytes += change.object().size();
-            queue.changes.push_back(change.clone());
-        }
-        drop(queue);
-        self.arrival.notify_one();
-    }
-}
-
-impl Sink for Inbox {
-    fn break_off(&self) {
-        self.cut_off();
-    }
-
-    fn deliver(&self, changes: &[Arc<Change>]) {
-        self.push(changes.iter().filter(|change| self.may_want(change)));
-    }
-
-    fn end(&self) {
-        self.queue.lock().ended = true;
-        self.arrival.notify_one();
-    }
 }
 
 /// Ends a watch of a custom kind when the definition that it serves by is replaced or removed.
@@ -174,7 +90,7 @@ impl Api {
     ) -> Result<Watch, ApiError> {
         let scope = filter.scope(cluster);
         let audience = self.audiences.get_or_make(scope.clone(), || ());
-        let inbox = Arc::new(Inbox { filter, queue: Mutex::default(), arrival: Notify::new() });
+        let inbox = Arc::new(Inbox::new(filter));
         let lens = inbox.filter.window.clone().map(|window| Box::new(Lens::new(window)));
         let (state, sent, mut routes) = match (start, &lens) {
             (Start::After(revision), None) => {
@@ -228,8 +144,8 @@ impl Watch {
 
     /// Completes when [`Watch::advance`] may have something new.
     pub async fn ready(&self) {
-        if self.is_at_rest() && self.inbox.queue.lock().changes.is_empty() && !self.is_over() {
-            self.inbox.arrival.notified().await;
+        if self.is_at_rest() {
+            self.inbox.ready().await;
         }
     }
 
@@ -322,19 +238,12 @@ impl Watch {
         if let Some(lens) = &mut self.lens {
             return lens.next(&self.inbox, &self.api.dispatcher);
         }
-        let mut queue = self.inbox.queue.lock();
-        let change = queue.changes.pop_front()?;
-        queue.bytes -= change.object().size();
-        if queue.changes.is_empty() {
-            queue.changes.shrink_to(64);
-        }
-        Some(change)
+        self.inbox.pop()
     }
 
     /// Nothing is left to send, and nothing more will come.
     pub fn is_over(&self) -> bool {
-        let queue = self.inbox.queue.lock();
-        queue.ended && queue.changes.is_empty() && self.is_at_rest()
+        self.inbox.is_over() && self.is_at_rest()
     }
 
     /// Whether objects have come into view under versions from which it is costly to resume.
@@ -346,8 +255,7 @@ impl Watch {
     pub fn bookmark(&self) -> Option<Revision> {
         // Read first: whatever was dispatched up to here is then either sent or in the queue.
         let position = self.api.dispatcher.position();
-        let queue = self.inbox.queue.lock();
-        let is_caught_up = queue.changes.is_empty() && !queue.has_gap && self.is_at_rest();
+        let is_caught_up = self.inbox.is_caught_up() && self.is_at_rest();
         self.existing
             .is_none()
             .then(|| if is_caught_up { position.max(self.sent) } else { self.sent })

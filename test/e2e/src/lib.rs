@@ -45,6 +45,7 @@ mod stories {
     mod embedding;
     mod explanations;
     mod export_url;
+    mod export_watches;
     mod exports;
     mod garbage;
     mod garbage_at_random;

@@ -1,18 +1,15 @@
 //! What a provider reaches at its export's URL.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use fastrand::Rng;
 
 use super::exports::{api_binding, api_export, provider, schema};
 use super::webhooks::{hook, hooks, reaching_loopback};
 use crate::*;
 
-const BINDINGS: &str = "apis/apis.kcp.io/v1alpha2/apibindings";
-const WIDGETS: &str = "apis/example.com/v1/widgets";
-const SECRETS: &str = "api/v1/secrets";
-const CLUSTER: &str = "/metadata/annotations/kcp.io~1cluster";
+pub const BINDINGS: &str = "apis/apis.kcp.io/v1alpha2/apibindings";
+pub const WIDGETS: &str = "apis/example.com/v1/widgets";
+pub const SECRETS: &str = "api/v1/secrets";
+pub const CLUSTER: &str = "/metadata/annotations/kcp.io~1cluster";
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 /// The words of `verbs` are joined by spaces.
@@ -25,15 +22,15 @@ pub fn accepted(claim: Value) -> Value {
 }
 
 /// Accepts it for the objects that are [`shared`].
-fn accepted_if_shared(claim: Value) -> Value {
+pub fn accepted_if_shared(claim: Value) -> Value {
     accepted(claim).with(json!({"selector": {"matchAll": null, "matchLabels": {"shared": "yes"}}}))
 }
 
-fn shared(object: Value) -> Value {
+pub fn shared(object: Value) -> Value {
     object.with(json!({"metadata": {"labels": {"shared": "yes"}}}))
 }
 
-fn claiming(claims: Value) -> Value {
+pub fn claiming(claims: Value) -> Value {
     json!({"spec": {"permissionClaims": claims}})
 }
 
@@ -68,23 +65,23 @@ impl Provider {
         Ok(self.url.at(binding.text(CLUSTER)))
     }
 
-    async fn answer(&self, consumer: &Workspace, claims: Value) -> Result<Value> {
+    pub async fn answer(&self, consumer: &Workspace, claims: Value) -> Result<Value> {
         consumer.patch(self.binding(), claiming(claims)).await
     }
 
-    fn binding(&self) -> Value {
+    pub fn binding(&self) -> Value {
         api_binding(&self.home)
     }
 }
 
-async fn widgets_with(claims: Value) -> Result<(TestServer, Provider, Workspace)> {
+pub async fn widgets_with(claims: Value) -> Result<(TestServer, Provider, Workspace)> {
     let server = TestServer::with(with_people).await?;
     let provider = Provider::of(&server, "maker", "Widget", claims).await?;
     let shop = server.workspace("shop").await?;
     Ok((server, provider, shop))
 }
 
-async fn names_at(client: &Workspace, path: &str) -> Result<Vec<String>> {
+pub async fn names_at(client: &Workspace, path: &str) -> Result<Vec<String>> {
     let mut names: Vec<_> = client.list(path).await?.iter().map(|it| it.name().into()).collect();
     names.sort();
     Ok(names)
@@ -203,53 +200,6 @@ async fn a_claim_reaches_only_its_selector_and_the_verbs_of_both_sides() -> Resu
 }
 
 #[tokio::test]
-async fn objects_enter_and_leave_an_open_watch_with_their_claim() -> Result<()> {
-    let secrets = claim("*", "", "secrets");
-    let (server, maker, shop) = widgets_with(json!([secrets])).await?;
-    let blog = server.workspace("blog").await?;
-    let in_shop = maker.bind(&shop, json!([])).await?;
-    maker.bind(&blog, json!([accepted(secrets.clone())])).await?;
-    let key = |name| secret(name).with(json!({"stringData": {"key": "hush"}}));
-    let stored = shop.create(key("a")).await?;
-    shop.create(key("b")).await?;
-    let before = maker.url.get(SECRETS).await?.version().to_owned();
-    let mut watch = maker.url.watch(format!("{SECRETS}?allowWatchBookmarks=true")).await?;
-
-    let accepting = maker.answer(&shop, json!([accepted(secrets.clone())])).await?;
-    assert_eq!(watch.event().await?["object"], stored);
-    assert_eq!(watch.next(2).await?, ["ADDED b", "BOOKMARK"]);
-    let exact = format!("{SECRETS}?resourceVersionMatch=Exact&resourceVersion=");
-    assert!(names_at(&maker.url, &format!("{exact}{before}")).await?.is_empty());
-    let mut single = in_shop.watch(format!("{SECRETS}?labelSelector=shared")).await?;
-
-    maker.answer(&shop, json!([])).await?;
-    shop.create(shared(key("late"))).await?;
-    blog.create(secret("c")).await?;
-    assert_eq!(in_shop.get(secret("a")).await.refusal()?.code, 403);
-    assert_eq!(single.next_or_end().await?, None);
-    assert_eq!(watch.next(3).await?, ["DELETED a", "DELETED b", "ADDED c"]);
-    assert!(names_at(&maker.url, &format!("{exact}{}", accepting.version())).await?.is_empty());
-    let mut resumed = maker.url.watch(format!("{SECRETS}?resourceVersion={before}")).await?;
-    let gone = resumed.event().await?;
-    assert_eq!((gone.text("/type"), &gone["object"]["data"]), ("DELETED", &Value::Null));
-
-    // The provider's finalizer holds the binding up, but not the claim.
-    let held = blog.create(custom("Widget", "held").held_by(HOLD)).await?;
-    blog.delete(maker.binding()).await?;
-    assert_eq!(watch.next(1).await?, ["DELETED c"]);
-    let in_blog = maker.url.at(held.text(CLUSTER));
-    assert_eq!(in_blog.get(secret("c")).await.refusal()?.code, 403);
-    in_blog.remove_finalizer(&held, HOLD).await?;
-    blog.until_gone(maker.binding()).await?;
-    assert_eq!(in_blog.get(WIDGETS).await.refusal()?.code, 403);
-
-    maker.home.patch(&maker.export, claiming(json!([]))).await?;
-    while watch.next_or_end().await?.is_some() {}
-    assert_eq!(maker.url.get(SECRETS).await.refusal()?.code, 404);
-    Ok(())
-}
-
-#[tokio::test]
 async fn claims_on_credentials_and_roles_give_no_more_than_they_say() -> Result<()> {
     let rbac = "rbac.authorization.k8s.io";
     let claimed = [("", "secrets"), ("", "serviceaccounts"), ("apis.kcp.io", "apibindings")];
@@ -321,75 +271,5 @@ async fn a_claim_on_anothers_kind_keeps_to_its_identity_and_its_policy() -> Resu
     maker.home.create(cluster_binding("reader", "apis.kcp.io:binding:ann")).await?;
     assert_eq!(names_at(&inside[0], WIDGETS).await?, ["maker"]);
     assert_eq!(inside[0].delete(custom("Widget", "maker")).await.refusal()?.code, 403);
-    Ok(())
-}
-
-/// What a client knows from one list and the events since.
-#[derive(Default)]
-struct Cache {
-    versions: BTreeMap<(String, String), String>,
-    resume_from: String,
-}
-
-impl Cache {
-    fn take(&mut self, kind: &str, object: &Value) {
-        let key = (object.text(CLUSTER).into(), object.name().into());
-        self.resume_from = object.version().into();
-        match kind {
-            "ADDED" | "MODIFIED" => drop(self.versions.insert(key, object.version().into())),
-            "DELETED" => drop(self.versions.remove(&key)),
-            _ => assert_eq!(kind, "BOOKMARK", "{object}"),
-        }
-    }
-
-    async fn listed(client: &Workspace) -> Result<Self> {
-        let (list, mut cache) = (client.get(SECRETS).await?, Self::default());
-        list.items("/items").iter().for_each(|item| cache.take("ADDED", item));
-        Ok(Self { resume_from: list.version().into(), ..cache })
-    }
-}
-
-#[tokio::test]
-async fn a_watch_that_is_cut_off_at_random_still_agrees_with_a_list() -> Result<()> {
-    let secrets = claim("*", "", "secrets");
-    let (server, maker, steady) = widgets_with(json!([secrets])).await?;
-    maker.bind(&steady, json!([accepted(secrets.clone())])).await?;
-    let (mut rng, mut consumers) = (Rng::with_seed(1), Vec::new());
-    for name in ["a", "b", "c"] {
-        consumers.push(server.workspace(name).await?);
-        maker.bind(&consumers[consumers.len() - 1], json!([])).await?;
-    }
-    let (mut cache, mut most) = (Cache::listed(&maker.url).await?, 0);
-    let resume = async |cache: &Cache| {
-        maker.url.watch(format!("{SECRETS}?resourceVersion={}", cache.resume_from)).await
-    };
-    let mut watch = resume(&cache).await?;
-    for round in 0..25 {
-        for _ in 0..12 {
-            let consumer = &consumers[rng.usize(..consumers.len())];
-            let object = secret(["k", "l", "m"][rng.usize(..3)]);
-            // Some of these find nothing to change, or would change a selector.
-            let _ = match rng.u8(..9) {
-                0 => maker.answer(consumer, json!([])).await,
-                1 => maker.answer(consumer, json!([accepted(secrets.clone())])).await,
-                2 => maker.answer(consumer, json!([accepted_if_shared(secrets.clone())])).await,
-                3 => consumer.delete(object).await,
-                4 => consumer.patch(object, shared(json!({}))).await,
-                5 => consumer.patch(object, json!({"metadata": {"labels": null}})).await,
-                _ => consumer.create(object).await,
-            };
-        }
-        let (end, mut cuts) = (steady.create(secret(&format!("end-{round}"))).await?, 3);
-        while cache.resume_from != end.version() {
-            if cuts > 0 && rng.u8(..5) == 0 {
-                (watch, cuts) = (resume(&cache).await?, cuts - 1);
-            }
-            let event = watch.event().await?;
-            cache.take(event.text("/type"), &event["object"]);
-        }
-        assert_eq!(cache.versions, Cache::listed(&maker.url).await?.versions, "round {round}");
-        most = most.max(cache.versions.len() - round);
-    }
-    assert!(most > 3, "little was ever shown");
     Ok(())
 }

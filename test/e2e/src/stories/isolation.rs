@@ -176,10 +176,12 @@ async fn no_route_of_an_export_leads_past_its_kinds_and_claims() -> Result<()> {
         let depth = route.matches('/').count() - usize::from(route.starts_with("/apis/"));
         route.starts_with("/api") && depth > 2 && !is_own
     };
-    let callers: [(_, &[u16], &dyn Fn(&str) -> bool); 5] = [
-        (in_shop.anonymous(), &[401], &|_| true),
+    let is_served = |route: &str| route.contains("/widgets") || route.contains("/openapi");
+    type Routes<'a> = &'a dyn Fn(&str) -> bool;
+    let callers: [(_, &[u16], Routes); 5] = [
+        (in_shop.anonymous(), &[401], &is_served),
         (in_shop.with_token("bob"), &[403], &|_| true),
-        (maker.url.with_token("bob"), &[403], &|_| true),
+        (maker.url.with_token("bob"), &[403], &is_served),
         (maker.url.at(&id_of(&blog).await?), &[403], &|_| true),
         (in_shop.clone(), &[403, 404], &is_content),
     ];

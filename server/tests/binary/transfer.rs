@@ -31,6 +31,8 @@ async fn a_private_file_carries_a_workspace_however_it_was_saved() -> Result<()>
         assert_eq!(copy.text("/metadata/annotations/a"), "é\r\n");
     }
     assert!(complaint_of(server.command("ws import a").arg(&file))?.contains("already exists"));
+    let misplaced = complaint_of(server.command("ws import d --type team").arg(&file))?;
+    assert!(misplaced.contains("choose another type with --type"), "{misplaced}");
     fs::write(&file, text.lines().take(5).collect::<Vec<_>>().join("\n"))?;
     assert!(complaint_of(server.command("ws import d").arg(&file))?.contains("cut short"));
     assert_eq!(names(&root.list(WORKSPACES).await?), ["a", "b", "shop"]);

@@ -74,6 +74,7 @@ mod stories {
     mod test_harness;
     mod transfer;
     mod transfer_refusals;
+    mod transfer_shared;
     mod upstream_answers;
     mod watches;
     mod webhooks;

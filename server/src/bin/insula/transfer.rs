@@ -72,7 +72,11 @@ pub async fn import(
         .finish();
     let request = Request::post(format!("/clusters/{parent}/{WORKSPACES}?{query}"));
     let sending = server.send(request.header("content-type", MEDIA_TYPE), text.into());
+    let misfit = format!("{name:?} is forbidden: workspace type");
     sending.await.map_err(|error| match is_refusal(&error) {
+        true if error.to_string().contains(&misfit) => {
+            anyhow!("cannot import {path}: {error}; choose another type with --type")
+        }
         true => anyhow!("cannot import {path}: {error}"),
         false => anyhow!("{error} If {path} exists now, it is complete."),
     })?;

@@ -9,8 +9,9 @@ use insula_exports::{BINDING_FINALIZER, Binding, Export, PROVIDER_ANNOTATION, Sc
 use insula_storage::{Cluster, Key, Revision, Write};
 use serde_json::Value;
 
-use super::logical_cluster::keep_servers_metadata;
+use super::logical_cluster::{Identity, keep_servers_metadata};
 use super::{Attempt, Lifecycle, Outcome, add_finalizer, path_of};
+use crate::tenancy::Resolver;
 use crate::verbs::find_cluster;
 
 const BINDING_REFERENCE: &str = "spec.reference.export";
@@ -27,6 +28,20 @@ impl Attempt<'_> {
     /// workspace and of the export, so it tells nothing about another tenant.
     pub fn may_bind(&self, path: &str, name: &str) -> bool {
         self.follow(self.cluster, path).is_some_and(|provider| self.may_bind_in(provider, name))
+    }
+
+    /// Whether the workspace's types list this export. Its creator then gets a binding to it without
+    /// the right to bind, and so does its importer.
+    fn binds_by_default(&self, reference: &Value) -> bool {
+        let provider = self.follow(self.cluster, reference["path"].text());
+        let Some(own) = Identity::of(&self.view).filter(|_| provider.is_some()) else {
+            return false;
+        };
+        let resolver = Resolver { state: &self.state, user: None };
+        resolver.recall(&own.type_name, own.bases.as_deref()).is_ok_and(|lineage| {
+            let mut defaults = lineage.types().iter().flat_map(|it| &it.spec().default_bindings);
+            defaults.any(|it| it.provider == provider && it.export == reference["name"].text())
+        })
     }
 
     fn may_bind_in(&self, provider: ClusterId, name: &str) -> bool {
@@ -151,6 +166,9 @@ impl Lifecycle for ApiBinding {
     ) -> Outcome {
         // Without the finalizer, objects would stay behind with no way to reach them.
         old.iter().for_each(|old| keep_servers_metadata(binding, old, BINDING_FINALIZER, &[]));
+        if attempt.original.is_some() && attempt.binds_by_default(binding.at(BINDING_REFERENCE)) {
+            return Ok(());
+        }
         permit(attempt, kind, binding, old, BINDING_REFERENCE)
     }
 

@@ -185,7 +185,7 @@ impl<'a> Import<'a> {
     async fn copy_all(&mut self, mut items: Vec<&Item<'_>>) -> Result<(), ApiError> {
         let mut turn_began = Instant::now();
         for pass in 1.. {
-            let (mut put_off, mut first_error) = (Vec::new(), None);
+            let (mut put_off, mut first_refusal, mut first_lack) = (Vec::new(), None, None);
             for &item in &items {
                 if turn_began.elapsed() > LONGEST_TURN {
                     tokio::task::yield_now().await;
@@ -195,13 +195,19 @@ impl<'a> Import<'a> {
                 match self.plan(item).await {
                     Ok(copy) => self.store(item, copy).map_err(blamed)?,
                     Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => {
-                        first_error.get_or_insert_with(|| blamed(error));
+                        let first = if error.is(Reason::NotFound) {
+                            &mut first_lack
+                        } else {
+                            &mut first_refusal
+                        };
+                        first.get_or_insert_with(|| blamed(error));
                         put_off.push(item);
                     }
                     Err(error) => return Err(blamed(error)),
                 }
             }
-            match first_error {
+            // What is missing is often missing because it was refused.
+            match first_refusal.or(first_lack) {
                 None => break,
                 Some(error) if put_off.len() == items.len() || pass == MOST_PASSES => {
                     return Err(error);

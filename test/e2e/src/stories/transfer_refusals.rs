@@ -5,7 +5,7 @@ use super::webhooks::ADMISSION;
 use crate::*;
 
 /// A file as somebody has changed it by hand.
-fn edited(file: &str, edit: impl FnOnce(&mut Vec<Value>)) -> String {
+pub fn edited(file: &str, edit: impl FnOnce(&mut Vec<Value>)) -> String {
     let mut lines = entries(file);
     edit(&mut lines);
     let lines: String = lines.iter().map(|line| format!("{line}\n")).collect();
@@ -16,7 +16,12 @@ fn entry(workspace: &str, resource: &str, object: Value) -> Value {
     json!({"workspace": workspace, "resource": resource, "object": object})
 }
 
-async fn refused(server: &TestServer, parent: &Workspace, file: &str, cause: &str) -> Result<()> {
+pub async fn refused(
+    server: &TestServer,
+    parent: &Workspace,
+    file: &str,
+    cause: &str,
+) -> Result<()> {
     let before = server.settled().await?.store;
     let refusal = import(parent, "copy", file).await.map(drop).refusal()?;
     ensure!(refusal.message.contains(cause) && refusal.code < 500, "{refusal}");

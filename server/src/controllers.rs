@@ -12,6 +12,7 @@ use insula_expiry::Expiry;
 use insula_exports::Exchange;
 use insula_gc::Collector;
 use insula_namespace_controller::Namespaces;
+use insula_placement::{PLACING, PodScheduler, Slicer};
 use insula_quota::QuotaController;
 use insula_retention::Pruner;
 use insula_runqueue::Usher;
@@ -60,6 +61,14 @@ pub fn start(api: &Arc<Api>) -> Runtime {
             TokenSecrets::start(workspace, issuer.clone(), bundle.clone())
         })
         .on_demand(Binder::demand(), Binder::start)
+        .on_demand(Exchange::demand(), {
+            let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
+            move |root| Slicer::start(root, store.clone(), dispatcher.clone())
+        })
+        .on_demand(PodScheduler::demand(), {
+            let store = api.store.clone();
+            move |workspace| PodScheduler::start(workspace, store.clone())
+        })
         .start(environment)
         .hosting(guests)
 }
@@ -117,7 +126,11 @@ impl Client for ScopedClient {
         new: Value,
         checks: Vec<Check>,
     ) -> Result<(), ApiError> {
-        self.write(checks, |attempt| attempt.update_value(old, subresource, new)).await
+        let plan = |attempt: &mut Attempt| match subresource {
+            PLACING => attempt.place(old, new),
+            _ => attempt.update_value(old, subresource, new),
+        };
+        self.write(checks, plan).await
     }
 
     async fn rebind(&self, object: &Arc<Object>) -> Result<(), ApiError> {

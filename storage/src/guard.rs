@@ -25,8 +25,10 @@ pub struct Entries {
     pub charges: Vec<(SmolStr, i128)>,
     /// What [`Cluster::tagged`](crate::Cluster::tagged) finds it by.
     pub tags: Vec<Tag>,
+    /// Amounts that are summed by name over the whole store, for [`Snapshot::staked`].
+    pub stakes: Vec<(SmolStr, i128)>,
     /// What [`Snapshot::listed`] finds it by, from any cluster.
-    pub listing: Option<SmolStr>,
+    pub listings: Vec<SmolStr>,
     /// Of a LogicalCluster: the place of its cluster.
     pub place: Option<Place>,
     /// The bytes of memory that the server spends on it outside the store.
@@ -39,7 +41,8 @@ impl Entries {
             claims: Vec::new(),
             charges: Vec::new(),
             tags: Vec::new(),
-            listing: None,
+            stakes: Vec::new(),
+            listings: Vec::new(),
             place: None,
             overhead: 0,
         };
@@ -50,7 +53,7 @@ impl Entries {
         /// Here and in an index, with a name of some length.
         const ENTRY: usize = 256;
         let local = self.claims.len() + self.charges.len() + self.tags.len();
-        self.overhead + ENTRY * (local + usize::from(self.listing.is_some()))
+        self.overhead + ENTRY * (local + self.stakes.len() + self.listings.len())
     }
 }
 

@@ -43,5 +43,5 @@ pub use object::Object;
 pub use replica::Role;
 pub use snapshot::{Census, Snapshot};
 pub use store::{Store, StoreOptions};
-pub use tally::{Size, Usage};
+pub use tally::{RESERVED, SPARE, Size, Usage};
 pub use transaction::{Check, Condition, Intent, Rejection, Transaction, Write};

@@ -38,6 +38,10 @@ impl Metadata {
         Some(&self.labels[index].1)
     }
 
+    pub fn has_labels_of(&self, other: &Self) -> bool {
+        self.labels == other.labels
+    }
+
     /// The memory of its lists. An owner also has an entry in the index of dependents.
     pub(crate) fn footprint(&self) -> usize {
         let labels = self.labels.iter().flat_map(|(key, value)| [key, value]);

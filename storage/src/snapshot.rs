@@ -5,7 +5,7 @@ use imbl::OrdMap;
 use insula_apis::ClusterId;
 use smol_str::SmolStr;
 
-use crate::tally::Tally;
+use crate::tally::{Tally, Totals};
 use crate::{Cluster, Entries, Key, Object, Place, Revision, Size, Usage};
 
 /// The whole store at one revision. A copy costs nothing until one of the two changes.
@@ -16,8 +16,9 @@ pub struct Snapshot {
     clusters: OrdMap<ClusterId, Arc<Cluster>>,
     /// For each cluster but the root that has any, the totals of the clusters below it.
     below: OrdMap<ClusterId, Arc<Tally>>,
-    /// By [`Entries::listing`], then by cluster, then by the revision that created the object.
+    /// By each of [`Entries::listings`], then by cluster, then by the revision that created the object.
     listed: OrdMap<(SmolStr, Option<ClusterId>, Revision), Arc<Object>>,
+    stakes: Totals,
     size: Size,
 }
 
@@ -50,7 +51,7 @@ impl Snapshot {
         self.clusters.range((start, Bound::Unbounded)).map(|(id, cluster)| (*id, cluster))
     }
 
-    /// The objects with this [`Entries::listing`] in the clusters from `first` on, by cluster.
+    /// The objects with this among their [`Entries::listings`] in the clusters from `first` on, by cluster.
     pub fn listed(
         &self,
         listing: SmolStr,
@@ -58,6 +59,11 @@ impl Snapshot {
     ) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let from_first = self.listed.range((listing.clone(), first, Revision(0))..);
         from_first.take_while(move |((it, ..), _)| *it == listing).map(|(_, object)| object)
+    }
+
+    /// The sums of the [`Entries::stakes`] whose names start with `prefix`.
+    pub fn staked(&self, prefix: &str) -> impl Iterator<Item = (&SmolStr, i128)> + use<'_> {
+        self.stakes.starting("", prefix)
     }
 
     pub fn get(&self, cluster: ClusterId, key: &Key) -> Option<&Arc<Object>> {
@@ -99,7 +105,7 @@ impl Snapshot {
             objects,
             bytes,
             footprint: self.size.footprint as u64,
-            index_entries: own.chain(below).chain([self.listed.len()]).sum(),
+            index_entries: own.chain(below).chain([self.listed.len(), self.stakes.len()]).sum(),
         }
     }
 
@@ -113,6 +119,8 @@ impl Snapshot {
         }
         let cluster = Arc::make_mut(self.clusters.entry(id).or_default());
         let before = cluster.replace(key, after);
+        let is_charged = before.iter().chain(after).any(|it| !Entries::of(it).charges.is_empty());
+        let spared = if is_charged { cluster.tally.respare(&key.namespace) } else { Vec::new() };
         if moves {
             cluster.place = place.cloned();
         }
@@ -126,19 +134,28 @@ impl Snapshot {
         if moves {
             self.carry_up(id, 1);
         } else {
-            self.edit_upward(parent, |tally| tally.record(&SmolStr::default(), before, after));
+            self.edit_upward(parent, |tally| {
+                tally.record(&SmolStr::default(), before, after);
+                tally.charge(&SmolStr::default(), &spared);
+            });
         }
     }
 
     fn relist(&mut self, before: Option<&Arc<Object>>, after: Option<&Arc<Object>>) {
-        let entry = |it: &Arc<Object>| {
-            Some((Entries::of(it).listing.clone()?, Some(it.cluster()), it.created()))
-        };
-        if let Some(entry) = before.and_then(entry) {
-            self.listed.remove(&entry);
-        }
-        if let Some((entry, after)) = after.and_then(entry).zip(after) {
-            self.listed.insert(entry, after.clone());
+        for (object, sign) in [(before, -1), (after, 1)] {
+            let Some(object) = object else { continue };
+            let Entries { listings, stakes, .. } = Entries::of(object);
+            for listing in listings {
+                let entry = (listing.clone(), Some(object.cluster()), object.created());
+                if sign > 0 {
+                    self.listed.insert(entry, object.clone());
+                } else {
+                    self.listed.remove(&entry);
+                }
+            }
+            for (name, amount) in stakes {
+                self.stakes.add(&SmolStr::default(), name, sign * amount);
+            }
         }
     }
 

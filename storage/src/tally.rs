@@ -1,10 +1,16 @@
 //! Running totals over objects.
 
 use insula_apis::Resource;
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
 use crate::map::Map;
 use crate::{Entries, Object};
+
+/// Before a meter's name, makes a charge a reservation in its namespace. The meters that begin with
+/// the same word use it up.
+pub const RESERVED: &str = " reserved ";
+/// Before a meter's name: what is left of each namespace's reservation. The store derives it.
+pub const SPARE: &str = " spare ";
 
 /// How much room some objects take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,10 +48,14 @@ fn signed<'a>(
 
 /// By namespace, then name. The empty namespace holds the sum of all. Zero has no entry.
 #[derive(Clone, Default)]
-struct Totals(Map<(SmolStr, SmolStr), i128>);
+pub(crate) struct Totals(Map<(SmolStr, SmolStr), i128>);
 
 impl Totals {
-    fn add(&mut self, namespace: &SmolStr, name: &SmolStr, amount: i128) {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn add(&mut self, namespace: &SmolStr, name: &SmolStr, amount: i128) {
         let own = (!namespace.is_empty()).then(|| namespace.clone());
         for namespace in own.into_iter().chain([SmolStr::default()]).filter(|_| amount != 0) {
             let key = (namespace, name.clone());
@@ -57,7 +67,7 @@ impl Totals {
         }
     }
 
-    fn starting<'a>(
+    pub fn starting<'a>(
         &'a self,
         namespace: &str,
         prefix: &str,
@@ -98,6 +108,25 @@ impl Tally {
         }
     }
 
+    pub fn charge(&mut self, namespace: &SmolStr, charges: &[(SmolStr, i128)]) {
+        charges.iter().for_each(|(meter, amount)| self.charges.add(namespace, meter, *amount));
+    }
+
+    /// Brings a namespace's [`SPARE`] meters up to date, and returns what that added to them.
+    pub fn respare(&mut self, namespace: &SmolStr) -> Vec<(SmolStr, i128)> {
+        let starting = |prefix| self.charges.starting(namespace, prefix);
+        let new = starting(RESERVED).map(|(name, reserved)| {
+            let meter = &name[RESERVED.len()..];
+            let word = meter.split_inclusive(' ').next().unwrap_or_default();
+            let used: i128 = starting(word).map(|(_, used)| used).sum();
+            (format_smolstr!("{SPARE}{meter}"), (reserved - used).max(0))
+        });
+        let old = starting(SPARE).map(|(name, spare)| (name.clone(), -spare));
+        let changes: Vec<_> = new.chain(old).collect();
+        self.charge(namespace, &changes);
+        changes
+    }
+
     /// Adds or takes away the sums of `other`, without their namespaces.
     pub fn merge(&mut self, other: &Self, sign: i64) {
         self.size.add(other.size, sign);
@@ -114,7 +143,7 @@ impl Tally {
     }
 
     pub fn index_entries(&self) -> usize {
-        self.counts.0.len() + self.charges.0.len()
+        self.counts.len() + self.charges.len()
     }
 }
 
@@ -151,7 +180,7 @@ impl<'a> Usage<'a> {
     }
 
     /// The sums of the meters whose names start with `prefix`. A meter's sum may come in parts.
-    pub fn charges(self, prefix: &'a str) -> impl Iterator<Item = (&'a SmolStr, i128)> {
+    pub fn charges(self, prefix: &str) -> impl Iterator<Item = (&'a SmolStr, i128)> {
         self.tallies().flat_map(move |tally| tally.charges.starting(self.namespace, prefix))
     }
 }

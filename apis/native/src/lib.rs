@@ -10,6 +10,8 @@ pub mod schema;
 
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
+use insula_apis::kind::scalar_text;
+use insula_apis::quantity::Quantity;
 use insula_apis::time::Timestamp;
 use serde_json::Value;
 
@@ -31,4 +33,14 @@ pub fn set_ready(object: &mut Value, problem: Option<&NotReady>, now: Timestamp)
     let (reason, message) = problem.map_or(("Ready", ""), |it| (it.reason, &it.message));
     Condition { kind: "Ready", holds: problem.is_none(), reason, message }.set_on(object, now);
     object.set("status.observedGeneration", object.at("metadata.generation").clone());
+}
+
+/// Writes each amount of the resource list at `path` in canonical form, as a ResourceQuota's are.
+pub fn canonicalize(object: &mut Value, path: &str) {
+    let list = object.at_mut(path).and_then(Value::as_object_mut);
+    for amount in list.into_iter().flat_map(|list| list.values_mut()) {
+        if let Ok(parsed) = scalar_text(amount).parse::<Quantity>() {
+            *amount = parsed.to_string().into();
+        }
+    }
 }

@@ -26,21 +26,22 @@ impl Guard for BindingGuard {
         if *resource == Resource::API_BINDINGS {
             let value = object.value();
             let parsed = Binding::read(&value);
-            entries.listing = parsed.provider.map(|it| Binding::listing(it, &parsed.export));
+            entries.listings.extend(parsed.provider.map(|it| Binding::listing(it, &parsed.export)));
             let hash = Sha256::digest(format!("{parsed:?}"));
             // Its parsed claims are charged as if it shared them with no other.
             entries.overhead += value.at("spec.permissionClaims").to_string().len();
             object.memo(|_| self.parsed.get_or_make(hash.into(), || parsed));
         } else if *resource == Resource::API_EXPORTS {
-            entries.listing = Export::of(object).identity.as_deref().map(Export::listing);
+            entries.listings.extend(Export::of(object).identity.as_deref().map(Export::listing));
             entries.overhead += 8 * object.size();
         } else if *resource == kept::RESOURCE {
             let bytes = object.size() + compiled_size(object);
             entries.overhead += compiled_size(object);
             entries.charges.push((Outline::of(object).payer.clone(), bytes as i128));
         } else if *resource == SLICES {
-            entries.listing =
-                slices::export_of(object).map(|(id, name)| slices::listing(id, &name));
+            entries
+                .listings
+                .extend(slices::export_of(object).map(|(id, name)| slices::listing(id, &name)));
         } else if *resource == SCHEMAS {
             entries.overhead += object.size() + compiled_size(object);
         }

@@ -95,7 +95,7 @@ fn attributes_classes(claim: &Value) -> String {
     Vec::from_iter(classes.collect::<BTreeSet<_>>()).join(",")
 }
 
-fn pod(pod: &mut Value) -> Amounts {
+pub fn pod(pod: &mut Value) -> Amounts {
     let mut amounts = vec![("count/pods".into(), Quantity::whole(1))];
     let is_out_of_grace = pod.at("metadata.deletionGracePeriodSeconds") == 0;
     if is_out_of_grace || matches!(pod.at("status.phase").text(), "Succeeded" | "Failed") {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use insula_apis::Resource;
 use insula_apis::quantity::Quantity;
-use insula_storage::{Change, Entries, Object, Usage};
+use insula_storage::{Change, Entries, Object, RESERVED, Usage};
 
 use crate::charges::Unstated;
 use crate::limits::{Limit, Quota};
 use crate::measure::Measure;
+use crate::reserve;
 use crate::scope::{Meter, meter_prefix};
 
 pub struct Demand<'a> {
@@ -58,6 +59,18 @@ impl<'a> Demand<'a> {
         }
         let has_new_traits = charges(before).first() != charges(after).first();
         self.pods.extend(after.filter(|_| has_new_traits && *resource == Resource::PODS));
+    }
+
+    /// Leaves out what a namespace had reserved already. Its `usage` includes the demand.
+    pub fn beyond_reserved(mut self, usage: Usage) -> Self {
+        for parts in self.parts.chunk_by_mut(|a, b| a.measure == b.measure) {
+            let Measure::Meters(prefix) = &parts[0].measure else { continue };
+            let reserved = reserve::read(usage, RESERVED, prefix).nanos;
+            let used = reserve::read(usage, "", prefix).nanos;
+            let growth: i128 = parts.iter().map(|part| part.amount.nanos).sum();
+            parts[0].amount.nanos -= used.min(reserved) - (used - growth).min(reserved);
+        }
+        self
     }
 
     /// Why the quota refuses this, in upstream's words. `usage` already includes the demand.

@@ -2,7 +2,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use insula_apis::{ApiError, ClusterId, Resource};
-use insula_storage::{Change, Entries, Guard, Intent, Object, Snapshot};
+use insula_storage::{Change, Entries, Guard, Intent, Object, RESERVED, Snapshot};
 
 use crate::demand::Demand;
 use crate::limits::{self, Quota};
@@ -98,7 +98,17 @@ fn in_subtrees(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Opti
         let cluster = change.object().cluster();
         cluster == id || state.lineage(cluster).any(|(above, _)| above == id)
     };
-    let demand = LazyCell::new(|| Demand::of(changes.iter().filter(is_within)));
+    let demand = LazyCell::new(|| {
+        let demand = Demand::of(changes.iter().filter(is_within));
+        // A pod is the last write of its transaction.
+        let pod = changes.last().map(|it| it.object().key());
+        let pod = pod.filter(|key| key.resource == Resource::PODS);
+        let usage = pod.zip(state.cluster(id)).map(|(pod, view)| view.usage(&pod.namespace));
+        match usage.filter(|usage| usage.charges(RESERVED).next().is_some()) {
+            Some(usage) => demand.beyond_reserved(usage),
+            None => demand,
+        }
+    });
     let quotas = limits::over_cluster(state, id).take_while(|(top, _)| id == home || *top == id);
     quotas.filter(|(_, quota)| quota.created() < changes[0].revision).find_map(|(top, quota)| {
         let why = demand.refusal(quota, state.subtree(top))?;

@@ -58,14 +58,8 @@ fn workspace_quota() -> Kind {
 struct WorkspaceQuota;
 
 impl Rules for WorkspaceQuota {
-    /// Writes each limit in canonical form, as a ResourceQuota's is.
     fn default(&self, quota: &mut Value) {
-        let hard = quota.at_mut("spec.hard").and_then(Value::as_object_mut);
-        for amount in hard.into_iter().flat_map(|hard| hard.values_mut()) {
-            if let Ok(parsed) = insula_apis::kind::scalar_text(amount).parse::<Quantity>() {
-                *amount = parsed.to_string().into();
-            }
-        }
+        insula_native::canonicalize(quota, "spec.hard");
     }
 
     fn validate(&self, quota: &Value, _: &Write, errors: &mut FieldErrors) {

@@ -15,6 +15,7 @@ mod limits;
 mod logical_cluster;
 mod measure;
 mod report;
+pub mod reserve;
 mod scope;
 
 use insula_apis::Resource;

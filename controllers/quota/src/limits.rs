@@ -5,13 +5,13 @@ use std::sync::Arc;
 use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
 use insula_apis::{ClusterId, Resource};
-use insula_storage::{Cluster, Object, Place, Snapshot, Tag, Usage};
+use insula_storage::{Cluster, Object, Place, SPARE, Snapshot, Tag, Usage};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::WORKSPACE_QUOTAS;
 use crate::measure::Measure;
 use crate::scope::{Meter, Scope};
+use crate::{WORKSPACE_QUOTAS, reserve};
 
 /// Only in this namespace, and with the annotation, does a quota cover its whole workspace.
 const ADMIN_NAMESPACE: &str = "admin";
@@ -113,8 +113,10 @@ impl Quota {
         let count = match &limit.measure {
             Measure::Meters(prefix) => {
                 let meters = usage.charges(prefix).map(|(name, sum)| (Meter(name), sum));
+                let spare = self.is_for_child.then(|| reserve::read(usage, SPARE, prefix));
                 let covered = meters.filter(|(meter, _)| self.covers(Some(*meter)));
-                return covered.fold(Quantity::default(), |all, (it, sum)| all + it.reading(sum));
+                let add = |all, (it, sum): (Meter, _)| all + it.reading(sum);
+                return covered.fold(spare.unwrap_or_default(), add);
             }
             _ if !self.covers(None) => 0,
             Measure::Objects => usage.size().objects,

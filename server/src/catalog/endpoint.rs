@@ -89,7 +89,7 @@ impl Endpoint {
     pub fn takes_status_from(&self, user: &User) -> bool {
         match self.kind.group.as_str() {
             _ if self.definition.is_some() => true,
-            insula_native::GROUP => false,
+            insula_native::GROUP => self.kind.resource == insula_placement::SYNC_TARGETS,
             "apis.kcp.io" | "core.kcp.io" | "tenancy.kcp.io" => user.is_privileged(),
             _ => true,
         }

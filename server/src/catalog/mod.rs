@@ -49,6 +49,7 @@ impl Catalog {
             .chain(insula_exports::kinds(url))
             .chain([insula_explain::kind()])
             .chain([insula_retention::kind(), insula_runqueue::kind(), insula_sink::kind()])
+            .chain(insula_placement::kinds())
             .chain(insula_quota::kinds());
         let endpoint = |(number, kind)| Endpoint {
             kind: Arc::new(kind),

@@ -113,6 +113,7 @@ impl Attempt<'_> {
                 kind.prepare_create(&mut object, &new_uid(), &write);
             }
         }
+        super::placement::keep_target(kind, &mut object, None);
         self.admit_to_runs(kind, None, &mut object, &write)?;
         let warnings = kind.validate(&object, &write)?;
         self.notes.warnings.extend(warnings);

@@ -17,6 +17,7 @@ mod lifecycle;
 mod list;
 mod passage;
 mod permit;
+mod placement;
 mod pod;
 mod runs;
 mod scale;

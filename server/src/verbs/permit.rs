@@ -47,6 +47,8 @@ impl Attempt<'_> {
         }
         if kind.resource == insula_sink::RESOURCE {
             self.permit_sink_binding(new, old)?;
+        } else if kind.resource == insula_placement::PLACEMENTS {
+            self.permit_placement(new)?;
         }
         let meta = &new["metadata"];
         let key = Key::new(&kind.resource, meta["namespace"].text(), meta["name"].text());

@@ -37,6 +37,7 @@ impl Attempt<'_> {
         let mut binding = self.admitted(call, ("v1", "Binding"), body).await?;
         // The pod takes on the binding's annotations.
         insula_runqueue::unmark(&mut binding);
+        insula_placement::keep_target(&mut binding, None);
         let key = Key::new(&Resource::PODS, call.namespace, binding.at("metadata.name").text());
         let stored = self
             .view

@@ -235,6 +235,7 @@ impl Attempt<'_> {
         }
         new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
         let write = Write { old: Some(live), subresource, now: self.now };
+        super::placement::keep_target(kind, &mut new, Some(live));
         self.bind_to_sink(kind, &mut new, &write);
         kind.prepare_update(&mut new, live, &write);
         self.admit_to_runs(kind, Some(stored), &mut new, &write)?;

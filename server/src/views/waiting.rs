@@ -177,7 +177,7 @@ impl Guard for WaitingIndex {
         if object.key().resource == Resource::LOGICAL_CLUSTERS {
             let phase = object.meta().label(PHASE_LABEL);
             let duty = Duty::BOTH.into_iter().find(|duty| phase == Some(duty.phase));
-            entries.listing = duty.map(|duty| SmolStr::new_static(duty.phase));
+            entries.listings.extend(duty.map(|duty| SmolStr::new_static(duty.phase)));
         }
     }
 }

@@ -32,7 +32,7 @@ pub fn set(object: &mut Value, mut condition: Value, now: Timestamp) {
 }
 
 /// Sets one of a pod's conditions, which have a probe time and may lack a reason.
-pub(super) fn set_on_pod(pod: &mut Value, mut condition: Value, now: Timestamp) {
+pub fn set_on_pod(pod: &mut Value, mut condition: Value, now: Timestamp) {
     condition["lastProbeTime"] = Value::Null;
     set(pod, condition, now);
 }

@@ -2,7 +2,7 @@
 
 mod admission;
 pub(crate) mod binding;
-pub(crate) mod conditions;
+pub mod conditions;
 pub(crate) mod defaults;
 mod eviction;
 mod image;

@@ -145,6 +145,7 @@ pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
         Box::new(insula_runs::RuleGuard::<insula_runqueue::Capacity>::default()),
         Box::new(insula_runqueue::MarkIndex),
         Box::new(insula_sink::Index),
+        Box::new(insula_placement::PlacementGuard),
     ]
 }
 

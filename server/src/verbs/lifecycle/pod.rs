@@ -1,13 +1,19 @@
+use insula_apis::ClusterId;
 use insula_apis::json::Json;
 use insula_apis::time::{self, SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::Lifecycle;
+use super::{Attempt, Lifecycle, Outcome};
 
-/// A bound pod stays for its grace period.
+/// A new pod is placed if it fits, and a bound one stays for its grace period.
 pub struct Pod;
 
 impl Lifecycle for Pod {
+    fn complete(&self, attempt: &mut Attempt, _: ClusterId, pod: &mut Value) -> Outcome {
+        insula_placement::place_new(&attempt.state, &attempt.view, pod, attempt.now);
+        Ok(())
+    }
+
     fn can_linger(&self) -> bool {
         true
     }

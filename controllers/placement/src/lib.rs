@@ -1,0 +1,36 @@
+//! Turns a namespace's quota into capacity on real clusters.
+//!
+//! A SyncTarget offers capacity. A Placement's status holds slices of it, and a pod's annotations
+//! name the target in whose slices it runs. Those objects are the only record: the store sums them,
+//! and the [`PlacementGuard`] compares the sums in each commit.
+//!
+//! - The one [`Slicer`] assigns slices across all workspaces, by a [`Strategy`].
+//! - A new pod that fits is placed as it is created. A workspace's [`PodScheduler`] places the rest.
+
+mod amounts;
+mod guard;
+mod kinds;
+mod placement;
+mod pods;
+mod slices;
+mod strategy;
+mod target;
+
+use insula_apis::Resource;
+
+pub use guard::PlacementGuard;
+pub use kinds::kinds;
+pub use placement::{holds_slices, placements_on};
+pub use pods::{PLACING, PodScheduler, keep_target, place_new, pods_on, target_of};
+pub use slices::Slicer;
+pub use strategy::{Pack, Seat, Shortage, Spread, Strategy};
+pub use target::TargetId;
+
+pub const SYNC_TARGETS: Resource = Resource::of("synctargets.insula.dev");
+pub const PLACEMENTS: Resource = Resource::of("placements.insula.dev");
+/// The name of every Placement.
+pub const PLACEMENT_NAME: &str = "default";
+/// On a pod: the name of its target.
+pub const TARGET: &str = "insula.dev/target";
+/// On a pod: the cluster id of its target's workspace.
+pub const TARGET_WORKSPACE: &str = "insula.dev/target-workspace";

@@ -1,0 +1,108 @@
+//! The annotations that place a pod, which only the server writes.
+
+mod line;
+pub mod room;
+mod scheduler;
+
+use std::sync::Arc;
+
+use insula_apis::ClusterId;
+use insula_apis::json::Json;
+use insula_apis::time::Timestamp;
+use insula_controllers::Event;
+use insula_quota::reserve;
+use insula_storage::{Cluster, Entries, Object, Snapshot, Tag};
+use serde_json::Value;
+use smol_str::format_smolstr;
+
+use self::room::Rooms;
+pub use self::scheduler::PodScheduler;
+use crate::amounts::Amounts;
+use crate::placement::Placement;
+use crate::{TARGET, TARGET_WORKSPACE, TargetId};
+
+/// The subresource through which the server's own client stores a placed pod as it is.
+pub const PLACING: &str = "placing";
+const ANNOTATIONS: &str = "metadata.annotations";
+
+/// Parses nothing in the many pods that have no target.
+pub fn target_of(pod: &Object) -> Option<&TargetId> {
+    let read = |pod: &Object| {
+        let member = pod.metadata_member();
+        let metadata: Value = serde_json::from_slice(&[b"{", &*member, b"}"].concat()).ok()?;
+        let annotations = metadata.at(ANNOTATIONS);
+        let cluster = ClusterId::parse(annotations[TARGET_WORKSPACE].as_str()?)?;
+        Some(TargetId { cluster, name: annotations[TARGET].as_str()?.into() })
+    };
+    memchr::memmem::find(&pod.metadata_member(), TARGET_WORKSPACE.as_bytes())?;
+    pod.memo(read).as_ref()
+}
+
+fn tag(target: &TargetId, namespace: &str) -> Tag {
+    ("placed", format_smolstr!("{target} {namespace}"))
+}
+
+/// A namespace's pods that name this target, oldest first, whether or not it still has slices there.
+pub fn pods_on<'a>(
+    view: &'a Cluster,
+    target: &TargetId,
+    namespace: &str,
+) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    view.tagged(tag(target, namespace))
+}
+
+pub(crate) fn index(pod: &Object, entries: &mut Entries) {
+    let Some(target) = target_of(pod) else { return };
+    let requests = reserve::requests_in(&entries.charges);
+    let placed: Vec<_> =
+        requests.map(|(name, it)| (room::meter(target, &name), it.nanos)).collect();
+    entries.charges.extend(placed);
+    entries.tags.push(tag(target, &pod.key().namespace));
+}
+
+/// Empty once it has finished.
+pub(crate) fn requests(pod: &Object) -> Amounts {
+    reserve::requests_in(&Entries::of(pod).charges).collect()
+}
+
+pub(crate) fn frees_room(event: &Event) -> bool {
+    let Event::Modified { before, after } = event else { return event.after().is_none() };
+    Entries::of(before).charges != Entries::of(after).charges
+        && !requests(before).beyond(&requests(after)).is_empty()
+}
+
+/// Undoes whatever a writer did to the target's annotations.
+pub fn keep_target(pod: &mut Value, old: Option<&Value>) {
+    for key in [TARGET, TARGET_WORKSPACE] {
+        let kept = old.map_or(&Value::Null, |old| &old.at(ANNOTATIONS)[key]);
+        if !kept.is_null() {
+            pod.slot(ANNOTATIONS)[key] = kept.clone();
+        } else if pod.at(ANNOTATIONS).get(key).is_some() {
+            pod.slot(ANNOTATIONS).make_object().remove(key);
+            if pod.at(ANNOTATIONS).count() == 0 {
+                pod.remove_at(ANNOTATIONS);
+            }
+        }
+    }
+}
+
+fn set_target(pod: &mut Value, target: &TargetId) {
+    let annotations = pod.slot(ANNOTATIONS);
+    annotations[TARGET] = target.name.as_str().into();
+    annotations[TARGET_WORKSPACE] = target.cluster.as_str().into();
+}
+
+fn is_gated(pod: &Value) -> bool {
+    pod.at("spec.schedulingGates").count() > 0
+}
+
+/// Gives a valid new pod a target, if one has room. Its commit fails as a race if the room is gone.
+pub fn place_new(state: &Snapshot, view: &Cluster, pod: &mut Value, now: Timestamp) {
+    let placement = Placement::find(view, pod.at("metadata.namespace").text());
+    let Some(placement) = placement.filter(|_| !is_gated(pod)) else { return };
+    let usage = view.usage(&placement.key().namespace);
+    let mut rooms = Rooms::new(state, usage, &Placement::of(placement).assignment, now);
+    if let Some(target) = rooms.take(&reserve::requests_of_new(pod).collect()) {
+        set_target(pod, target);
+    }
+}

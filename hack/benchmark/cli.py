@@ -11,7 +11,7 @@ from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 
-from benchmark import library, report
+from benchmark import commands, library, report
 from benchmark.report import Comparison
 from benchmark.rows import ROWS, Row
 from benchmark.scale import STUDIES, Figures
@@ -22,7 +22,7 @@ from harness.client import Client, Failure
 
 Starter = Callable[..., AbstractContextManager[servers.Server]]
 
-PARTS = [*ROWS, "wide", "library", *STUDIES]
+PARTS = [*ROWS, "wide", "library", "commands", *STUDIES]
 WIDE_SECONDS = 2
 WIDE_ROWS_PER_SERVER = 7
 DESCRIPTION = """Runs the same load on insula and on upstream Kubernetes, and prints both figures with their ratio.
@@ -40,7 +40,8 @@ def main() -> bool:
     tools.use_kubernetes_tools()
     starters: dict[str, Starter] = {}
     if options.only != "reference":
-        starters["insula"] = partial(servers.insula, options.binary or _build_release())
+        binary = options.binary or _build_release()
+        starters["insula"] = partial(servers.insula, binary)
     if options.only != "insula":
         starters["reference"] = servers.reference
 
@@ -55,6 +56,8 @@ def main() -> bool:
         options.chart.write_text(report.chart(rows))
     if "library" in chosen and "insula" in starters:
         print("", library.table(options.binary, options.rounds, seconds), sep="\n", flush=True)
+    if "commands" in chosen and "insula" in starters:
+        print("", commands.table(binary), sep="\n", flush=True)
     studies = [study for name, study in STUDIES.items() if name in chosen and "insula" in starters]
     if figures := [list(figure) for study in studies for figure in _study(study, starters["insula"], seconds)]:
         print("", report.table(["scale", "insula"], figures), sep="\n")

@@ -1,20 +1,21 @@
 """Studies of very many workspaces, objects and readers. The reference has nothing to compare."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
 from benchmark import exports, requests, wrk
-from benchmark.trial import CONFIG_MAPS, Trial, below, config_map, in_parallel, settled_bytes
+from benchmark.trial import CONFIG_MAPS, NEW_WORKSPACE, Trial, below, config_map, in_parallel, settled_bytes
 from benchmark.wide import large_definition
 from benchmark.wrk import KEY, Load
 from harness import servers
 from harness.client import CRDS, WORKSPACES, Client, Failure, owned_by, until, workspace
 
 Figures = Iterator[tuple[str, str]]
-NEW_WORKSPACE = Load("POST", WORKSPACES, workspace("") | {"metadata": {"generateName": "w"}})
 PARENTS = 100
+MACHINE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _grow_tree(top: Client, total: int) -> float:
@@ -57,6 +58,20 @@ def flat(trial: Trial) -> Figures:
 def tree(trial: Trial) -> Figures:
     yield "create 100,000 workspaces, as a tree", f"{100_000 / _grow_tree(trial.client, 100_000):,.0f}/s"
     yield "delete that tree", f"{_delete(trial, trial.client):.1f} s"
+
+
+def million(trial: Trial) -> Figures:
+    """Goes on to 1,000,000 workspaces, or for as long as the machine has memory to spare."""
+    step, count, seconds = 100_000, 0, 0.0
+    with servers.insula(trial.server.binary, flags=["--max-store-bytes", "1Ti"]) as server:
+        while count < 1_000_000 and server.resident_bytes() < 0.7 * MACHINE_BYTES:
+            count, seconds = count + step, _grow_tree(server.client.sandbox(), step)
+        title = f"{count:,} workspaces, with `--max-store-bytes` raised"
+        yield title, f"{server.resident_bytes() / 1e9:.1f} GB; the last {step:,} at {step / seconds:,.0f}/s"
+        rates = _request_rates(Trial(server, 0))
+        yield "gets and creates beside those", "{:,.0f}/s and {:,.0f}/s".format(*rates)
+        with servers.restarted(server, ["--max-store-bytes", "1Ti"]) as again:
+            yield "ready after SIGKILL, with those", f"{again.start_seconds:.0f} s, {again.resident_bytes() / 1e9:.1f} GB"
 
 
 def churn(trial: Trial) -> Figures:
@@ -151,6 +166,7 @@ def growth(trial: Trial) -> Figures:
 STUDIES: dict[str, Callable[[Trial], Figures]] = {
     "flat": flat,
     "tree": tree,
+    "million": million,
     "churn": churn,
     "shared-crd": shared_definition,
     "shared-export": exports.shared_export,

@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from benchmark import wrk
-from harness.client import NAMESPACES, Client
+from harness.client import NAMESPACES, WORKSPACES, Client, workspace
 from harness.servers import Server
 
 SETTLE_SECONDS = 3
 NAMESPACE = "bench"
 CONFIG_MAPS = f"{NAMESPACES}/{NAMESPACE}/configmaps"
+NEW_WORKSPACE = wrk.Load("POST", WORKSPACES, workspace("") | {"metadata": {"generateName": "w"}})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from pathlib import Path
 from harness.client import Client, Failure
 from harness.tools import ETCD_CLUSTER, REFERENCE_CLUSTER, output_of
 
-START_TIMEOUT_SECONDS = 60
+START_TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Server:
 
 
 @contextmanager
-def insula(binary: Path, replicas: int = 0) -> Iterator[Server]:
+def insula(binary: Path, replicas: int = 0, flags: Sequence[str] = ()) -> Iterator[Server]:
     """insula with its default settings, but for webhooks on loopback; the client addresses the workspace `root`.
 
     With `replicas`, that many share an etcd that is set up as the reference's.
@@ -53,7 +53,7 @@ def insula(binary: Path, replicas: int = 0) -> Iterator[Server]:
         raise Failure(f"{binary} is not an executable; build it with cargo first")
     with (
         tempfile.TemporaryDirectory(prefix="insula-") as folder,
-        _start_replicas(binary, folder, replicas) if replicas else _start(binary, folder) as server,
+        _start_replicas(binary, folder, replicas) if replicas else _start(binary, folder, *flags) as server,
     ):
         yield server
 
@@ -72,11 +72,11 @@ def _start_replicas(binary: Path, folder: str, count: int) -> Iterator[Server]:
         yield replace(first, pids=pids, other_replicas=tuple(server.client for server in others))
 
 
-def restarted(server: Server) -> AbstractContextManager[Server]:
+def restarted(server: Server, flags: Sequence[str] = ()) -> AbstractContextManager[Server]:
     """Kills a running insula, and starts another on its data."""
     os.kill(server.pids[0], signal.SIGKILL)
     os.waitid(os.P_PID, server.pids[0], os.WEXITED | os.WNOWAIT)
-    return _start(server.binary, str(server.folder))
+    return _start(server.binary, str(server.folder), *flags)
 
 
 @contextmanager

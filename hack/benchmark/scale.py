@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
-from benchmark import exports, requests, wrk
+from benchmark import exports, placement, requests, wrk
 from benchmark.trial import CONFIG_MAPS, NEW_WORKSPACE, Trial, below, config_map, in_parallel, settled_bytes
 from benchmark.wide import large_definition
 from benchmark.wrk import KEY, Load
@@ -170,6 +170,7 @@ STUDIES: dict[str, Callable[[Trial], Figures]] = {
     "churn": churn,
     "shared-crd": shared_definition,
     "shared-export": exports.shared_export,
+    "placement": placement.placement,
     "objects": objects,
     "readers": readers,
     "watches": watches,

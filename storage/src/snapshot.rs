@@ -120,7 +120,11 @@ impl Snapshot {
         let cluster = Arc::make_mut(self.clusters.entry(id).or_default());
         let before = cluster.replace(key, after);
         let is_charged = before.iter().chain(after).any(|it| !Entries::of(it).charges.is_empty());
-        let spared = if is_charged { cluster.tally.respare(&key.namespace) } else { Vec::new() };
+        let spared = if is_charged && !key.namespace.is_empty() {
+            cluster.tally.respare(&key.namespace)
+        } else {
+            Vec::new()
+        };
         if moves {
             cluster.place = place.cloned();
         }

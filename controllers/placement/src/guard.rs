@@ -1,8 +1,10 @@
 //! What every commit keeps: slices within capacity and quota, and pods within slices.
 
-use insula_apis::{ApiError, Resource};
+use insula_apis::json::Json;
+use insula_apis::{ApiError, ClusterId, Resource};
 use insula_quota::reserve;
 use insula_storage::{Entries, Guard, Object, Snapshot};
+use serde_json::Value;
 
 use crate::placement::{Assignment, Placement};
 use crate::pods::{self, room};
@@ -31,7 +33,9 @@ impl Guard for PlacementGuard {
         let outdated = match old {
             _ if *resource == Resource::PODS => return admit_pod(state, old, new),
             Some(old) if *resource == PLACEMENTS => check_slices(state, old, new).err(),
-            Some(old) if *resource == SYNC_TARGETS => check_report(state, old, new).err(),
+            Some(old) if *resource == SYNC_TARGETS => {
+                check_report(state, &TargetId::of(new), Target::of(old), Target::of(new)).err()
+            }
             _ => None,
         };
         outdated.map_or(Ok(()), |why| Err(ApiError::conflict(resource, name, why)))
@@ -92,12 +96,22 @@ fn check_slices(state: &Snapshot, old: &Object, new: &Object) -> Result<(), Stri
     Ok(())
 }
 
+/// Refuses a SyncTarget's new status at once, where the commit would have it tried again.
+pub fn admit_report(
+    state: &Snapshot,
+    cluster: ClusterId,
+    old: &Value,
+    new: &Value,
+) -> Result<(), ApiError> {
+    let id = TargetId { cluster, name: old.at("metadata.name").text().into() };
+    check_report(state, &id, &Target::read(old), &Target::read(new))
+        .map_err(|why| ApiError::conflict(&SYNC_TARGETS, &id.name, why))
+}
+
 /// A new report stands for every slice assigned so far, so it must not have missed any.
-fn check_report(state: &Snapshot, old: &Object, new: &Object) -> Result<(), String> {
-    let target = Target::of(new);
-    let observed = target.observed.filter(|_| target.report != Target::of(old).report);
-    match observed {
-        Some(seen) if placements_on(state, &TargetId::of(new)).any(|it| it.revision() > seen) => {
+fn check_report(state: &Snapshot, id: &TargetId, old: &Target, new: &Target) -> Result<(), String> {
+    match new.observed.filter(|_| new.reports_anew(old)) {
+        Some(seen) if placements_on(state, id).any(|it| it.revision() > seen) => {
             Err("a Placement on it is newer than status.observedRevision".into())
         }
         _ => Ok(()),

@@ -78,10 +78,11 @@ impl Rules for SyncTarget {
         }
         let old = write.old.unwrap_or(&Value::Null);
         let (before, after) = (Target::read(old), Target::read(target));
-        let is_news = (before.provisioned, before.observed) != (after.provisioned, after.observed);
-        target.set("status.report", before.report.saturating_add(is_news.into()));
+
+        target
+            .set("status.report", before.report.saturating_add(after.reports_anew(&before).into()));
         target.set("status.conditions", old.at("status.conditions").clone());
-        set_ready(target, Target::read(target).problem(write.now).as_ref(), write.now);
+        set_ready(target, after.problem(write.now).as_ref(), write.now);
     }
 }
 

@@ -18,7 +18,7 @@ mod target;
 
 use insula_apis::Resource;
 
-pub use guard::PlacementGuard;
+pub use guard::{PlacementGuard, admit_report};
 pub use kinds::kinds;
 pub use placement::{holds_slices, placements_on};
 pub use pods::{PLACING, PodScheduler, keep_target, place_new, pods_on, target_of};

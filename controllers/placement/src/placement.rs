@@ -20,6 +20,8 @@ pub struct Placement {
     /// The topology key and the most skew.
     pub spread: Option<(SmolStr, u64)>,
     pub assignment: Assignment,
+    /// Whether slices have been sought for it yet.
+    pub is_decided: bool,
 }
 
 /// The slices of one namespace.
@@ -75,6 +77,7 @@ impl Placement {
                 selector: LabelSelector::from_object(&spec["targetSelector"]).unwrap_or_default(),
                 spread: key.as_str().map(|key| (key.into(), skew.as_u64().unwrap_or(1))),
                 assignment: Assignment::read(&value["status"]),
+                is_decided: value.at("status.conditions").count() > 0,
             }
         })
     }

@@ -45,7 +45,6 @@ impl fmt::Display for TargetId {
     }
 }
 
-#[derive(Clone, PartialEq)]
 pub struct Target {
     pub is_unschedulable: bool,
     pub capacity: Amounts,
@@ -75,6 +74,10 @@ impl Target {
             heartbeat: time::parse(status["lastHeartbeatTime"].text()),
             reason: ready.map_or("", |it| it["reason"].text()).into(),
         }
+    }
+
+    pub fn reports_anew(&self, old: &Self) -> bool {
+        (&self.provisioned, self.observed) != (&old.provisioned, old.observed)
     }
 
     pub fn silent_from(&self) -> Timestamp {

@@ -66,6 +66,9 @@ impl<'a> Demand<'a> {
         for parts in self.parts.chunk_by_mut(|a, b| a.measure == b.measure) {
             let Measure::Meters(prefix) = &parts[0].measure else { continue };
             let reserved = reserve::read(usage, RESERVED, prefix).nanos;
+            if reserved == 0 {
+                continue;
+            }
             let used = reserve::read(usage, "", prefix).nanos;
             let growth: i128 = parts.iter().map(|part| part.amount.nanos).sum();
             parts[0].amount.nanos -= used.min(reserved) - (used - growth).min(reserved);

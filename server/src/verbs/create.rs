@@ -113,8 +113,9 @@ impl Attempt<'_> {
                 kind.prepare_create(&mut object, &new_uid(), &write);
             }
         }
-        super::placement::keep_target(kind, &mut object, None);
+
         self.admit_to_runs(kind, None, &mut object, &write)?;
+        super::placement::keep_target(kind, &mut object, None);
         let warnings = kind.validate(&object, &write)?;
         self.notes.warnings.extend(warnings);
         self.permit_content(kind, &object, None)?;

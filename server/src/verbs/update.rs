@@ -235,10 +235,11 @@ impl Attempt<'_> {
         }
         new.set("metadata.resourceVersion", live.at("metadata.resourceVersion").clone());
         let write = Write { old: Some(live), subresource, now: self.now };
-        super::placement::keep_target(kind, &mut new, Some(live));
+
         self.bind_to_sink(kind, &mut new, &write);
         kind.prepare_update(&mut new, live, &write);
         self.admit_to_runs(kind, Some(stored), &mut new, &write)?;
+        super::placement::keep_target(kind, &mut new, Some(live));
         let warnings = kind.validate(&new, &write)?;
         self.notes.warnings.extend(warnings);
         self.permit_content(kind, &new, Some(live))?;

@@ -57,6 +57,8 @@ mod stories {
     mod limits;
     mod namespaces;
     mod oidc;
+    mod placement;
+    mod placement_pods;
     mod plugins;
     mod policies;
     mod queues;

@@ -57,6 +57,11 @@ impl Line {
 
     pub fn remove(&mut self, pod: &Object) {
         let shape = Shape::of(pod);
+        let first = self.skipped.get(&shape).and_then(|group| group.keys().next());
+        // The next one takes its place, and with it the task of saying why they wait.
+        if first == Some(&pod.created()) {
+            self.untried.extend(self.skipped.remove_entry(&shape));
+        }
         for groups in [&mut self.untried, &mut self.skipped] {
             let Some(group) = groups.get_mut(&shape) else { continue };
             if group.remove(&pod.created()).is_some() && group.is_empty() {

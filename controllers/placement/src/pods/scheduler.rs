@@ -86,7 +86,8 @@ impl PodScheduler {
     fn decide(&self, namespace: &SmolStr, workspace: &Workspace) -> Option<(Vec<Edit>, Next)> {
         let (state, now) = (self.store.snapshot(), workspace.now());
         let view = state.cluster(workspace.id())?;
-        let assignment = &Placement::of(Placement::find(view, namespace)?).assignment;
+        let placement = Placement::find(view, namespace).map(|it| Placement::of(it));
+        let assignment = &placement.filter(|it| it.is_decided)?.assignment;
         let mut rooms = Rooms::new(&state, view.usage(namespace), assignment, now);
         let mut lines = self.lines.lock();
         let line = lines.get_mut(namespace)?;

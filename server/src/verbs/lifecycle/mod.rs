@@ -11,6 +11,7 @@ mod pod;
 mod service;
 mod shard;
 mod signing_request;
+mod sync_target;
 mod workspace;
 mod workspace_type;
 
@@ -103,7 +104,7 @@ struct Ordinary;
 impl Lifecycle for Ordinary {}
 
 pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
-    static SPECIAL: [(Resource, &dyn Lifecycle); 17] = [
+    static SPECIAL: [(Resource, &dyn Lifecycle); 18] = [
         (insula_admission::MUTATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::VALIDATING_WEBHOOKS, &admission::Webhooks),
         (insula_admission::POLICIES, &admission::Policy),
@@ -120,6 +121,7 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
         (Resource::LOGICAL_CLUSTERS, &logical_cluster::LogicalCluster),
         (Resource::NAMESPACES, &namespace::Namespace),
         (Resource::PODS, &pod::Pod),
+        (insula_placement::SYNC_TARGETS, &sync_target::SyncTarget),
         (Resource::SERVICES, &service::Service),
         (Resource::WORKSPACES, &workspace::Workspace),
         (crate::tenancy::WORKSPACE_TYPES, &workspace_type::WorkspaceType),

@@ -48,7 +48,8 @@ def _until_sliced(tenants: list[Client]) -> int:
     """Returns on how many targets they hold slices."""
 
     def slices(tenant: Client) -> Any:
-        return until(lambda: tenant.must("GET", f"{PLACEMENTS}/default")["status"].get("slices"), "it has slices")
+        path = f"{PLACEMENTS}/default"
+        return until(lambda: tenant.must("GET", path).get("status", {}).get("slices"), "it has slices")
 
     return len({name for tenant in tenants for name in slices(tenant)})
 
@@ -87,7 +88,8 @@ def placement(
         raise Failure(f"{placed} of {pods} new pods were placed")
     yield f"create and place {pods:,} pods there", f"{pods / seconds:,.0f}/s"
 
-    wrk.create(below(top, f"w{KEY}"), load, pods)
+    seconds = wrk.create(below(top, f"w{KEY}"), load, pods)
+    yield f"create {pods:,} pods without a Placement", f"{pods / seconds:,.0f}/s"
     # Pods are placed oldest first, so these show when all are.
     newest = [tenant.must("POST", load.path, load.body)["metadata"]["name"] for tenant in waiting]
     _report(top, targets, 3 * each_target)

@@ -4,6 +4,7 @@ mod line;
 pub mod room;
 mod scheduler;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use insula_apis::ClusterId;
@@ -13,7 +14,8 @@ use insula_controllers::Event;
 use insula_quota::reserve;
 use insula_storage::{Cluster, Entries, Object, Snapshot, Tag};
 use serde_json::Value;
-use smol_str::format_smolstr;
+use serde_json::value::RawValue;
+use smol_str::{SmolStr, format_smolstr};
 
 use self::room::Rooms;
 pub use self::scheduler::PodScheduler;
@@ -27,12 +29,14 @@ const ANNOTATIONS: &str = "metadata.annotations";
 
 /// Parses nothing in the many pods that have no target.
 pub fn target_of(pod: &Object) -> Option<&TargetId> {
+    type Members<'a> = BTreeMap<SmolStr, &'a RawValue>;
     let read = |pod: &Object| {
         let member = pod.metadata_member();
-        let metadata: Value = serde_json::from_slice(&[b"{", &*member, b"}"].concat()).ok()?;
-        let annotations = metadata.at(ANNOTATIONS);
-        let cluster = ClusterId::parse(annotations[TARGET_WORKSPACE].as_str()?)?;
-        Some(TargetId { cluster, name: annotations[TARGET].as_str()?.into() })
+        let metadata: Members =
+            serde_json::from_slice(member.strip_prefix(b"\"metadata\":")?).ok()?;
+        let annotations: Members = serde_json::from_str(metadata.get("annotations")?.get()).ok()?;
+        let text = |key| serde_json::from_str::<SmolStr>(annotations.get(key)?.get()).ok();
+        Some(TargetId { cluster: ClusterId::parse(&text(TARGET_WORKSPACE)?)?, name: text(TARGET)? })
     };
     memchr::memmem::find(&pod.metadata_member(), TARGET_WORKSPACE.as_bytes())?;
     pod.memo(read).as_ref()

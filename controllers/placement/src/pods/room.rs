@@ -15,8 +15,8 @@ use crate::target::Target;
 
 /// Starts the meters of placed pods. No quota's key starts with a space.
 const PLACED: &str = " placed ";
-/// The search for the tightest fit ends after this many targets with room.
-const ENOUGH_CHOICES: usize = 8;
+/// The tightest fit is sought among this many targets. Past them, the first fit will do.
+const COMPARED: usize = 8;
 
 pub fn meter(target: &TargetId, resource: &str) -> SmolStr {
     format_smolstr!("{PLACED}{target} {resource}")
@@ -84,7 +84,7 @@ impl<'a> Rooms<'a> {
         let needed = slices_for(requests, slice);
         // Writers that race then seldom want the same room.
         let start = fastrand::usize(..=holdings.len());
-        let choices = (start..holdings.len()).chain(0..start).filter_map(|index| {
+        let mut choices = (start..holdings.len()).chain(0..start).map(|index| {
             let holding = Some(&holdings[index]).filter(|it| it.slices >= needed)?;
             let mut taken = used(self.usage, &holding.target).plus(requests);
             if let Some(promised) = self.promised.get(&index) {
@@ -95,7 +95,8 @@ impl<'a> Rooms<'a> {
             self.is_unsettled |= !is_open && holding.closed.is_none();
             is_open.then_some((left, index))
         });
-        let (_, index) = choices.take(ENOUGH_CHOICES).min()?;
+        let tightest = choices.by_ref().take(COMPARED).flatten().min();
+        let (_, index) = tightest.or_else(|| choices.flatten().next())?;
         let promised = self.promised.entry(index).or_default();
         *promised = promised.plus(requests);
         Some(&holdings[index].target)

@@ -236,6 +236,41 @@ async fn slices_are_charged_to_workspace_quotas_and_their_pods_are_not() -> Resu
 }
 
 #[tokio::test]
+async fn racing_siblings_reserve_no_more_than_their_workspace_quota() -> Result<()> {
+    let (server, _clock) = stopped_clock().await?;
+    let (root, org) = (server.root(), server.workspace("org").await?);
+    let limit = json!({"requests.example.com/gpu": 5});
+    let limit = root.create(workspace_quota("org", limit)).await?;
+    let names: Vec<_> = (0..8).map(|it| format!("w{it}")).collect();
+    let tenants = try_join_all(names.iter().map(|it| org.child(it))).await?;
+    root.create(target("east")).await?;
+    for tenant in &tenants {
+        tenant.create(quota("q", json!({"requests.example.com/gpu": 2}))).await?;
+        tenant.create(placement(json!({"slice": {"cpu": null, "example.com/gpu": 1}}))).await?;
+        until_slices(tenant, "NoTarget", Value::Null).await?;
+    }
+    report(&root, "east", json!({"capacity": {"example.com/gpu": 99}})).await?;
+    let mut winners = Vec::new();
+    for (name, tenant) in names.iter().zip(&tenants) {
+        let it =
+            tenant.until(PLACEMENT, |it| it.condition("Ready")["reason"] != "NoTarget").await?;
+        winners.extend((it["status"]["slices"]["east"] == 2).then_some(name));
+    }
+    assert_eq!(winners.len(), 2);
+
+    org.delete(workspace(winners[0])).await?;
+    org.until_gone(workspace(winners[0])).await?;
+    eventually("another takes its place", async || {
+        let all = server.wildcard().list("apis/insula.dev/v1alpha1/placements").await?;
+        let ready = all.iter().filter(|it| it.condition("Ready")["status"] == "True").count();
+        ensure!(ready == 2, "{all:?}");
+        Ok(())
+    })
+    .await?;
+    until_used(&root, &limit, "requests.example.com/gpu", "4").await.map(drop)
+}
+
+#[tokio::test]
 async fn the_nearest_target_of_a_name_counts_and_a_lost_one_is_replaced() -> Result<()> {
     let (server, _clock) = stopped_clock().await?;
     let (root, shop) = (server.root(), server.workspace("shop").await?);

@@ -17,6 +17,11 @@ pub enum StartError {
     Storage(#[from] StorageError),
     #[error("a replica on etcd needs a data directory for its keys, and cannot be in memory")]
     EtcdWithoutFolder,
+    #[error(
+        "this data directory's objects are in etcd; start it with {flags}, or delete {mark} to \
+         make an empty store here"
+    )]
+    ReplicaWithoutEtcd { mark: PathBuf, flags: String },
     #[error("cannot listen on {address}: {error}")]
     Listen { address: SocketAddr, error: io::Error },
     #[error("the external URL {0:?} is not of the form https://HOST[:PORT]")]

@@ -24,7 +24,8 @@ use crate::credentials::{Credentials, create_private_folder};
 use crate::http::{App, DRAIN_TIME, Listener};
 use crate::leadership::Leadership;
 use crate::plugins::Plugins;
-use crate::security::Security;
+use crate::replica_mark::{mark_as_replica, refuse_replica};
+use crate::security::{Security, default_key_file};
 use crate::verbs::{self, Api};
 use crate::{Handle, StartError, controllers};
 
@@ -235,6 +236,7 @@ impl Builder {
         }
         let (backend, lock): (Box<dyn Backend>, _) = match &self.data_dir {
             Some(folder) if !self.in_memory => {
+                refuse_replica(folder)?;
                 (Box::new(Sled::open(folder, &self.security.key_file(folder))?), None)
             }
             folder => (Box::new(Memory), folder.as_deref().map(backend::lock).transpose()?),
@@ -257,9 +259,22 @@ impl Builder {
         let folder = self.data_dir.clone().filter(|_| !self.in_memory);
         let folder = &folder.ok_or(StartError::EtcdWithoutFolder)?;
         let (lock, keys) = (backend::lock(folder)?, folder.join("keys"));
+        let had_keys = keys.symlink_metadata().is_ok();
         let credentials = Credentials::load_or_create(Some(&keys))?;
         let etcd =
-            Etcd::join(settings, &self.security.key_file(folder), &Credentials::shared_in(&keys)?)?;
+            Etcd::join(settings, &self.security.key_file(folder), &Credentials::shared_in(&keys)?);
+        if etcd.is_err() && !had_keys && !default_key_file(folder).exists() {
+            // Nothing has used them, and they would be in the way of a copy of the right ones.
+            let _ = std::fs::remove_dir_all(&keys);
+        }
+        let etcd = etcd?;
+        mark_as_replica(folder, settings)?;
+        if backend::holds_store(folder) {
+            tracing::warn!(
+                "the store in {} is not served; `insula backup` and `insula restore` move one to etcd",
+                folder.display()
+            );
+        }
         self.security.load_backup_keys(folder);
         Ok((Store::replicate(etcd, options)?, Some(lock), credentials))
     }

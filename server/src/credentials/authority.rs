@@ -8,6 +8,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 
 use crate::StartError;
@@ -58,6 +59,13 @@ impl Authority {
 
     pub fn new_certificate(key: &str) -> Result<String, StartError> {
         Ok(authority_params()?.self_signed(&KeyPair::from_pem(key)?)?.pem())
+    }
+
+    /// Whether clients that trust `bundle` will accept what `key` signs. Both are PEM.
+    pub fn is_certified(key: &str, bundle: &str) -> Result<bool, StartError> {
+        let key = KeyPair::from_pem(key)?;
+        let mut certificates = CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten();
+        Ok(certificates.any(|it| memchr::memmem::find(&it, key.public_key_raw()).is_some()))
     }
 
     /// A serving certificate for these host names and addresses. Its key never leaves memory.

@@ -63,6 +63,16 @@ impl Credentials {
         let token = || Ok(new_token() + "\n");
         let key = kept(folder, "ca.key", Authority::new_key)?;
         let certificate = kept(folder, "ca.crt", || Authority::new_certificate(&key))?;
+        if let Some(folder) = folder
+            && !Authority::is_certified(&key, &certificate)?
+        {
+            let why = "it is not the certificate of ca.key; put the pair back, or delete this \
+                       file to get a new one, which old kubeconfigs may not trust";
+            return Err(StartError::File {
+                path: folder.join("ca.crt"),
+                error: io::Error::other(why),
+            });
+        }
         let signing_key = kept(folder, SIGNING_KEY, Authority::new_key)?;
         let tokens = KeyPair::from_pem(&signing_key)
             .ok()

@@ -67,13 +67,14 @@ async fn a_store_moves_to_etcd_and_back() -> Result<()> {
     back_up(&server, &file)?;
 
     output_of(restore(&file, &replica).arg("--keys").arg(&keys).args(on_etcd))?;
+    assert!(complaint_of(&mut start_command(&replica, "127.0.0.1:0"))?.contains("are in etcd"));
     let again = complaint_of(restore(&file, &last).arg("--keys").arg(&keys).args(on_etcd))?;
     assert!(again.contains("already holds a store") && !last.exists(), "{again}");
     let server = Process::spawn(start_command(&replica, "127.0.0.1:0").args(on_etcd))?;
     objects.push(server.root().await?.at("root:shop").create(secret("on-etcd")).await?);
     back_up(&server, &file)?;
 
-    output_of(restore(&file, &last).arg("--keys").arg(replica.join("keys")))?;
+    output_of(restore(&file, &last).arg("--keys").arg(&replica))?;
     let server = Process::start(&last)?;
     let shop = server.root().await?.at("root:shop");
     for object in &objects {
@@ -100,6 +101,7 @@ async fn a_restore_that_is_refused_writes_nothing() -> Result<()> {
     assert!(with_keys(&file, &new, &other)?.contains("need the encryption key"));
     assert!(with_keys(&file, &other, &old)?.contains("already holds a store"));
     assert!(with_keys(&server.kubeconfig, &new, &old)?.contains("not a backup"));
+    assert!(with_keys("/dev/stdin".as_ref(), &new, &old)?.contains("regular file"));
     let (bytes, cut) = (fs::read(&file)?, folder.path().join("cut"));
     fs::write(&cut, &bytes[..bytes.len() - 1])?;
     assert!(with_keys(&cut, &new, &old)?.contains("damaged"));
@@ -145,8 +147,15 @@ async fn a_backup_that_fails_leaves_the_last_one_alone() -> Result<()> {
     back_up(&server, &file)?;
     let (before, mut command) = (fs::read(&file)?, server.command("backup"));
     assert!(complaint_of(server.command("backup").arg(backups.path()))?.contains("not a regular"));
+    assert!(
+        complaint_of(server.command("backup -").current_dir(&backups))?.contains("name a file")
+    );
     drop(server);
-    assert!(complaint_of(command.arg(&file))?.contains("no backup was saved"));
+    let complaint = complaint_of(command.arg(&file))?;
+    assert!(
+        complaint.contains("no backup was saved") && complaint.contains("refused"),
+        "{complaint}"
+    );
     assert!(fs::read(&file)? == before && fs::read_dir(backups.path())?.count() == 1);
     Ok(())
 }

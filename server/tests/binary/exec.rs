@@ -1,7 +1,7 @@
 //! `insula exec`.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use insula_e2e::*;
@@ -69,5 +69,27 @@ fn definitions_are_installed_first() -> Result<()> {
     let mut command = insula("exec --crds");
     command.arg(file.path()).args(["--", env!("CARGO_BIN_EXE_insula"), "graph"]);
     assert!(output_of(command.arg("crd/widgets.example.com"))?.contains("widgets.example.com"));
+    Ok(())
+}
+
+/// util-linux's `script` gives the command a terminal.
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_reaches_the_command_once() -> Result<()> {
+    // USR1 comes back through `insula exec`, after any interrupt that it passes on.
+    let counter = r#"n=0; trap 'n=$((n+1)); kill -USR1 $PPID' INT; trap 'exit $((40+n))' USR1
+        echo ready; while :; do :; done"#;
+    // One that has left the terminal's process group gets it only from us.
+    for wrapper in ["", "setsid"] {
+        let mut terminal = Command::new("script");
+        let line = format!(r#"exec "$INSULA" exec -- {wrapper} /bin/sh -c "$COUNTER""#);
+        terminal.args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        terminal.env("SHELL", "/bin/sh").env("INSULA", env!("CARGO_BIN_EXE_insula"));
+        let mut child = terminal.env("COUNTER", counter).spawn()?;
+        BufReader::new(child.stdout.as_mut().context("no pipe")?).read_line(&mut String::new())?;
+        let mut keyboard = child.stdin.take().context("no pipe")?;
+        keyboard.write_all(b"\x03")?;
+        assert_eq!(child.wait()?.code(), Some(41), "{wrapper}");
+    }
     Ok(())
 }

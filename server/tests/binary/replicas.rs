@@ -72,3 +72,15 @@ fn mistakes_in_the_flags_are_named() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_replica_that_lacks_its_keys_or_its_flags_is_told_so() -> Result<()> {
+    let (etcd, folder) = (EtcdCluster::start(1, &[("TLS", "1")])?, TempDir::new()?);
+    let [a, b] = ["a", "b"].map(|name| folder.path().join(name));
+    drop(Process::spawn(&mut replica_command(&etcd, &a))?);
+    let keyless = complaint_of(&mut replica_command(&etcd, &b))?;
+    assert!(keyless.contains("a copy of") && !b.join("keys").exists(), "{keyless}");
+    let flagless = complaint_of(&mut start_command(&a, "127.0.0.1:0"))?;
+    assert!(flagless.contains(&etcd.urls) && !a.join("store").exists(), "{flagless}");
+    Ok(())
+}

@@ -112,3 +112,24 @@ fn a_taken_directory_or_port_and_a_newer_format_are_refused_by_name() -> Result<
     assert!(again()?.contains("has format 999"));
     Ok(())
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_log_on_a_full_disk_stops_nothing() -> Result<()> {
+    let (folder, full) = (TempDir::new()?, fs::File::options().write(true).open("/dev/full")?);
+    let server = Process::spawn(start_command(folder.path(), "127.0.0.1:0").stderr(full))?;
+    server.run("ws create shop")?;
+    assert_eq!(server.terminate().await?, Some(0));
+    Ok(())
+}
+
+#[test]
+fn an_authority_that_clients_would_not_accept_is_refused() -> Result<()> {
+    let folder = TempDir::new()?;
+    drop(Process::start(folder.path())?);
+    fs::remove_file(folder.path().join("keys/ca.key"))?;
+    let complaint = complaint_of(&mut start_command(folder.path(), "127.0.0.1:0"))?;
+    assert!(complaint.contains("ca.crt: it is not the certificate of ca.key"), "{complaint}");
+    fs::remove_file(folder.path().join("keys/ca.crt"))?;
+    Process::start(folder.path())?.run("ws create shop").map(drop)
+}

@@ -1,12 +1,14 @@
 //! `insula ws export` and `insula ws import`.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use insula_e2e::*;
 use tempfile::TempDir;
 
-use crate::process::{Process, complaint_of, output_of};
+use crate::process::{Process, complaint_of, insula, output_of};
 
 #[tokio::test]
 async fn a_private_file_carries_a_workspace_however_it_was_saved() -> Result<()> {
@@ -36,5 +38,30 @@ async fn a_private_file_carries_a_workspace_however_it_was_saved() -> Result<()>
     fs::write(&file, text.lines().take(5).collect::<Vec<_>>().join("\n"))?;
     assert!(complaint_of(server.command("ws import d").arg(&file))?.contains("cut short"));
     assert_eq!(names(&root.list(WORKSPACES).await?), ["a", "b", "shop"]);
+    Ok(())
+}
+
+#[test]
+fn a_busy_server_is_asked_again_but_a_failing_one_is_not() -> Result<()> {
+    let (listener, kubeconfig) =
+        (TcpListener::bind("127.0.0.1:0")?, tempfile::NamedTempFile::new()?);
+    let server = format!("http://{}/clusters/root", listener.local_addr()?);
+    let settings = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "users": [{"name": "u", "user": {}}],
+    });
+    fs::write(&kubeconfig, settings.to_string())?;
+    std::thread::spawn(move || {
+        [(429, "busy"), (503, "the disk is full")].into_iter().try_for_each(|(code, message)| {
+            let (mut client, _) = listener.accept()?;
+            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            let status = json!({"status": "Failure", "code": code, "message": message});
+            write!(client, "HTTP/1.1 {code} No\r\nconnection: close\r\n\r\n{status}")
+        })
+    });
+    let complaint = complaint_of(insula("ws export -").env("KUBECONFIG", kubeconfig.path()))?;
+    assert!(complaint.contains("the disk is full"), "{complaint}");
     Ok(())
 }

@@ -62,6 +62,7 @@ pub async fn run(Options { file, server }: Options) -> anyhow::Result<()> {
 
 /// The backup gets its name only when it is whole, checked and durable.
 async fn save(server: &Client, path: &Path) -> anyhow::Result<Summary> {
+    ensure!(path != "-", "a backup cannot go to standard output; name a file");
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     ensure!(!path.exists() || path.is_file(), "that is not a regular file");
     let folder = path.parent().unwrap_or(&path);

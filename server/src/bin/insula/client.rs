@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use axum::http::{Request, request};
@@ -12,6 +13,8 @@ use tokio::sync::Semaphore;
 use crate::kubeconfig::Settings;
 
 pub const REQUESTS_AT_ONCE: usize = 16;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -66,7 +69,16 @@ impl Client {
     pub async fn send(&self, request: request::Builder, body: Vec<u8>) -> anyhow::Result<String> {
         let _turn = self.requests.acquire().await?;
         let request = request.header("user-agent", "insula").body(body)?;
-        self.connection.request_text(request).await.map_err(explain)
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.connection.request_text(request.clone()).await {
+                Err(kube::Error::Api(status)) if status.code == 429 && pause < LONGEST_PAUSE => {
+                    tokio::time::sleep(pause).await;
+                    pause *= 2;
+                }
+                outcome => return outcome.map_err(explain),
+            }
+        }
     }
 
     /// Gets a reply that is too large to hold.
@@ -82,8 +94,9 @@ fn explain(error: kube::Error) -> anyhow::Error {
             Refusal { reason: status.reason, message: status.message }.into()
         }
         other => anyhow!(
-            "cannot reach the server ({other}); is `insula start` running at the kubeconfig's \
-                 address?"
+            "cannot reach the server: {}; is `insula start` running at the kubeconfig's address, \
+             and is the kubeconfig its own?",
+            anyhow::Error::from(other).root_cause()
         ),
     }
 }

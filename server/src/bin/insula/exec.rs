@@ -7,16 +7,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use futures_util::{Stream, StreamExt, stream};
 use insula::testing::TestServer;
 use insula::{Builder, ServiceRoute};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tracing::Level;
 
 const FORWARDED: [Signal; 6] =
     [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
+/// Linux's `SI_KERNEL`. Other systems never give it, so there every signal is passed on.
+const SENT_BY_KERNEL: i32 = 0x80;
 // These three are as `env` and `timeout` have them.
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -44,7 +47,7 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> ExitCode {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(Level::WARN).init();
+    crate::start::log_from(Level::WARN);
     ExitCode::from(serve_and_run(options).await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         OWN_FAILURE
@@ -69,6 +72,10 @@ async fn serve_and_run(options: Options) -> anyhow::Result<u8> {
     let mut command = Command::new(program);
     // kubectl would leave a cache in the home folder for each port.
     command.args(arguments).env("KUBECONFIG", kubeconfig).env("KUBECACHEDIR", place.join("cache"));
+    // A Ctrl-C from before the command existed has not reached it.
+    if let Ok(Arrival { signal, .. }) = signals.try_recv() {
+        return Ok((128 + signal.as_raw()).try_into()?);
+    }
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {
@@ -80,18 +87,35 @@ async fn serve_and_run(options: Options) -> anyhow::Result<u8> {
     let status = loop {
         tokio::select! {
             status = child.wait() => break status?,
-            // This fails only if the command has just ended.
-            Some(signal) = signals.next() => kill_process(pid, signal).unwrap_or_default(),
+            Some(Arrival { signal, is_typed }) = signals.recv() => {
+                if !(is_typed && getpgid(Some(pid)) == Ok(getpgrp())) {
+                    // This fails only if the command has just ended.
+                    kill_process(pid, signal).unwrap_or_default();
+                }
+            }
         }
     };
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(OWN_FAILURE))
 }
 
-fn signals() -> std::io::Result<impl Stream<Item = Signal> + Unpin> {
-    let arrivals_of = |which: Signal| {
-        let mut arrivals = signal(SignalKind::from_raw(which.as_raw()))?;
-        Ok(stream::poll_fn(move |context| arrivals.poll_recv(context)).map(move |()| which))
-    };
-    FORWARDED.into_iter().map(arrivals_of).collect::<Result<Vec<_>, _>>().map(stream::select_all)
+struct Arrival {
+    signal: Signal,
+    /// As Ctrl-C is. A terminal sends those to the whole process group.
+    is_typed: bool,
+}
+
+/// Tokio's signals do not tell who sent them.
+fn signals() -> std::io::Result<UnboundedReceiver<Arrival>> {
+    let mut caught = SignalsInfo::<WithRawSiginfo>::new(FORWARDED.map(Signal::as_raw))?;
+    let (sender, arrivals) = unbounded_channel();
+    std::thread::spawn(move || {
+        caught.forever().try_for_each(|info| {
+            let signal = Signal::from_named_raw(info.si_signo)?;
+            let is_typed =
+                info.si_code == SENT_BY_KERNEL && [Signal::INT, Signal::QUIT].contains(&signal);
+            sender.send(Arrival { signal, is_typed }).ok()
+        })
+    });
+    Ok(arrivals)
 }

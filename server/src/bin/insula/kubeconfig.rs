@@ -105,6 +105,8 @@ impl Settings {
         )
         .await?;
         config.cluster_url = here.url().0.parse()?;
+        // kube would hide a full disk for minutes, and repeat a write that may have been stored.
+        config.default_retry = false;
         Ok(config.try_into()?)
     }
 

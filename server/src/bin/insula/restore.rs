@@ -46,6 +46,9 @@ impl Keys {
         let mut copies = Vec::new();
         match &options.keys {
             Some(folder) if folder.is_dir() => {
+                // The old data directory is easily given in place of its keys/.
+                let inner = folder.join("keys");
+                let folder = if inner.is_dir() { &inner } else { folder };
                 for entry in fs::read_dir(folder).with_context(|| named(folder))? {
                     let entry = entry?;
                     copies.push((entry.path(), own_key_file.with_file_name(entry.file_name())));
@@ -113,6 +116,8 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         Vacancy::check(data_dir)?;
     }
     keys.ensure_none_is_replaced()?;
+    let is_stream = file == "-" || file.exists() && !file.is_file();
+    ensure!(!is_stream, "{}: it is read twice, so it must be a regular file", unusable());
     let mut input = BufReader::new(File::open(file).with_context(unusable)?);
     let summary = backup::verify(&mut input, progress("checked")).with_context(unusable)?;
     input.rewind().with_context(unusable)?;
@@ -123,6 +128,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         Some(settings) => {
             Etcd::restore(&settings, &keys.key_file, head, &objects)?;
             keys.install()?;
+            insula::mark_as_replica(data_dir, &settings)?;
             format!("etcd, with the keys in {}", data_dir.display())
         }
         None => {

@@ -45,8 +45,14 @@ fn store_size(text: &str) -> Result<u64, &'static str> {
         .ok_or("expected at least 256Ki, such as 1048576 or 8Gi")
 }
 
+pub fn log_from(level: tracing::Level) {
+    let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level);
+    // Reporting that the log is on a full disk, or a closed pipe, would panic.
+    logger.log_internal_errors(false).init();
+}
+
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    log_from(tracing::Level::INFO);
     // Each connection takes a file descriptor, and the usual soft limit is 1,024.
     let most = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {

@@ -105,7 +105,7 @@ impl<'a> Import<'a> {
     /// Gives an object its new UID, before any other refers to it.
     fn survey<'e>(&mut self, entry: Entry<'e>) -> Result<Item<'e>, ApiError> {
         #[derive(Default, Deserialize)]
-        #[serde(default)]
+        #[serde(default, expecting = "an object")]
         struct Identified {
             metadata: insula_storage::Metadata,
         }

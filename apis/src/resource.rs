@@ -19,6 +19,7 @@ impl Resource {
     pub const NAMESPACES: Self = Self::of("namespaces");
     pub const PODS: Self = Self::of("pods");
     pub const RESOURCE_QUOTAS: Self = Self::of("resourcequotas");
+    pub const SECRETS: Self = Self::of("secrets");
     pub const SERVICE_ACCOUNTS: Self = Self::of("serviceaccounts");
     pub const SERVICES: Self = Self::of("services");
     pub const WORKSPACES: Self = Self::of("workspaces.tenancy.kcp.io");

@@ -8,7 +8,7 @@ use insula_apis::deletion::Propagation;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
-use insula_identity::{SECRETS, TokenIssuer};
+use insula_identity::TokenIssuer;
 use insula_storage::{Check, Entries, Guard, Key, Object};
 use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
@@ -26,14 +26,14 @@ fn has_token_type(object: &Object) -> bool {
     struct Typed {
         r#type: SmolStr,
     }
-    object.key().resource == SECRETS
+    object.key().resource == Resource::SECRETS
         && serde_json::from_slice::<Typed>(&object.json()).is_ok_and(|it| it.r#type == TYPE)
 }
 
 /// Takes any object, stored or not.
 pub fn is_token_secret(object: &Object) -> bool {
     struct IsToken(bool);
-    object.key().resource == SECRETS && object.memo(|it| IsToken(has_token_type(it))).0
+    object.key().resource == Resource::SECRETS && object.memo(|it| IsToken(has_token_type(it))).0
 }
 
 /// Indexes these Secrets by their account.
@@ -62,12 +62,13 @@ pub struct TokenSecrets {
 
 impl TokenSecrets {
     pub fn demand() -> Demand {
-        Demand::of([SECRETS])
+        Demand::of([Resource::SECRETS])
     }
 
     pub fn start(workspace: &Workspace, issuer: Arc<TokenIssuer>, root_ca: Arc<str>) -> Self {
         let selections = [
-            Selection::of(SECRETS).only(|event| event.after().is_some_and(|it| holds_token(it))),
+            Selection::of(Resource::SECRETS)
+                .only(|event| event.after().is_some_and(|it| holds_token(it))),
             Selection::of(Resource::SERVICE_ACCOUNTS).changes_only(),
         ];
         Self { issuer, root_ca, _informers: selections.map(|it| workspace.inform(it)) }
@@ -80,7 +81,7 @@ impl Controller for TokenSecrets {
 
     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<Key>) {
         let key = event.object().key();
-        if key.resource == SECRETS {
+        if key.resource == Resource::SECRETS {
             return queue.add(key.clone());
         }
         let secrets = workspace.view().claimants(claim(&key.namespace, &key.name, ""));

@@ -73,7 +73,10 @@ impl Binding {
 
     /// A workspace's bindings, by name.
     pub fn all(view: &Cluster) -> impl Iterator<Item = (&Arc<Object>, &Self)> {
-        view.list(&Resource::API_BINDINGS, "", None).map(|object| (object, Self::of(object)))
+        // Every request asks, and the count is quicker to find than the place in a large tree.
+        let resource = &Resource::API_BINDINGS;
+        let all = (view.count(resource, "") > 0).then(|| view.list(resource, "", None));
+        all.into_iter().flatten().map(|object| (object, Self::of(object)))
     }
 
     /// Everything that a workspace has bound. While one binding takes a resource over from another

@@ -13,7 +13,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use crate::kinds::versions::EXPORT_CLAIMS;
 use crate::status::{Problem, report};
-use crate::{Claim, SECRETS, hex};
+use crate::{Claim, hex};
 
 /// An export's annotations with this prefix are copied to its bindings.
 pub(crate) const EXTRA_PREFIX: &str = "extra.apis.kcp.io/";
@@ -61,7 +61,7 @@ impl Export {
     /// The key of the Secret that an export refers to.
     pub fn secret_of(export: &Value) -> Key {
         let reference = export.at("spec.identity.secretRef");
-        Key::new(&SECRETS, reference["namespace"].text(), reference["name"].text())
+        Key::new(&Resource::SECRETS, reference["namespace"].text(), reference["name"].text())
     }
 
     fn read(export: &Value) -> Self {

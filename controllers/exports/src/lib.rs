@@ -30,7 +30,6 @@ pub use self::settle::{Scene, settle};
 pub const GROUP: &str = "apis.kcp.io";
 pub const SCHEMAS: Resource = Resource::of("apiresourceschemas.apis.kcp.io");
 pub const SLICES: Resource = Resource::of("apiexportendpointslices.apis.kcp.io");
-pub const SECRETS: Resource = Resource::of("secrets");
 
 /// Holds a deleted binding until its objects are gone.
 pub const BINDING_FINALIZER: &str = "apis.kcp.io/apibinding-finalizer";

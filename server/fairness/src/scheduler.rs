@@ -62,7 +62,8 @@ struct Known {
     latest_other: Option<Instant>,
 }
 
-pub fn too_many(message: impl std::fmt::Display) -> ApiError {
+pub fn too_many(why: impl std::fmt::Display) -> ApiError {
+    let message = format_args!("Too many requests, please try again later: {why}");
     ApiError::new(Reason::TooManyRequests, message)
         .with_details(|details| details.retry_after_seconds = Some(1))
 }
@@ -100,8 +101,7 @@ impl Scheduler {
         let wait = flow.tenant.step() * (queued / self.lines.cores()) as u32;
         if competes && (queued >= self.limits.competing_requests || wait > LONGEST_WAIT) {
             return Err(too_many(format_args!(
-                "Too many requests, please try again later: this user has {queued} under way in \
-                 this workspace"
+                "this user has {queued} under way in this workspace"
             )));
         }
         Ok(Seat::new(Slot::take(flow, Use::Request, self.limits.requests)?, self.lines.clone()))

@@ -36,8 +36,7 @@ impl Slot {
         slot.flow.requests.fetch_add(usize::from(used_for == Use::Request), Relaxed);
         if count.fetch_add(1, Relaxed) >= most {
             return Err(too_many(format_args!(
-                "Too many requests, please try again later: a top-level workspace and those below \
-                 it may have {most} {what} at once"
+                "a top-level workspace and those below it may have {most} {what} at once"
             )));
         }
         Ok(slot)
@@ -103,8 +102,7 @@ impl Seat {
         let room = self.flow().tenant.body_bytes.clone().acquire_many_owned(bytes);
         tokio::time::timeout(patience, room).await.ok().and_then(Result::ok).ok_or_else(|| {
             too_many(format_args!(
-                "Too many requests, please try again later: a top-level workspace and those below \
-                 it may be sending {BODY_BYTES} bytes at once"
+                "a top-level workspace and those below it may be sending {BODY_BYTES} bytes at once"
             ))
         })
     }

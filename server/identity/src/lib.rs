@@ -16,5 +16,5 @@ pub use authenticator::Authenticator;
 pub use certificate::ClientCertificates;
 pub use identity::{Anchor, Identity};
 pub use oidc::{Oidc, OidcSettings};
-pub use service_account::{AUDIENCE, SECRETS, TokenIssuer};
+pub use service_account::{AUDIENCE, TokenIssuer};
 pub use token_file::read_token_file;

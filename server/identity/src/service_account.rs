@@ -20,11 +20,10 @@ pub const AUDIENCE: &str = "https://kubernetes.default.svc";
 /// The issuer of tokens that are kept in Secrets, and the start of their claims' names.
 const SECRET_ISSUER: &str = "kubernetes/serviceaccount";
 const SECRET_CLAIMS: &str = "kubernetes.io/serviceaccount";
-pub const SECRETS: Resource = Resource::of("secrets");
 /// What a token can be bound to: its claim, where it is stored, and whether in a namespace.
 static BINDABLE: [(&str, Resource, bool); 3] = [
     ("pod", Resource::PODS, true),
-    ("secret", SECRETS, true),
+    ("secret", Resource::SECRETS, true),
     ("node", Resource::of("nodes"), false),
 ];
 
@@ -152,7 +151,7 @@ fn read_requested(jwt: &Jwt) -> Option<Identity> {
     for (kind, ..) in BINDABLE.iter().filter(|(kind, ..)| !claims[kind].is_null()) {
         let [name, uid] = ["name", "uid"].map(|field| claims[kind][field].text());
         let key = TokenIssuer::bindable(kind, namespace, name)?;
-        if key.resource != SECRETS {
+        if key.resource != Resource::SECRETS {
             add_extra(&format!("{kind}-name"), name);
             add_extra(&format!("{kind}-uid"), uid);
         }
@@ -168,6 +167,6 @@ fn read_stored(claims: &Value, token: &str) -> Option<Identity> {
             .map(|name| claims[format!("{SECRET_CLAIMS}/{name}")].text());
     let mut identity = account(cluster, namespace, name, uid)?;
     let proof = Proof::Token(digest_of(token.as_bytes()));
-    identity.anchors.push(Anchor { key: Key::new(&SECRETS, namespace, secret), proof });
+    identity.anchors.push(Anchor { key: Key::new(&Resource::SECRETS, namespace, secret), proof });
     Some(identity)
 }

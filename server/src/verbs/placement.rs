@@ -27,7 +27,7 @@ impl Attempt<'_> {
 
     /// A Placement hands the namespace's Secrets to a target's owner, who may be its writer.
     pub(super) fn permit_placement(&self, placement: &Value) -> Result<(), ApiError> {
-        let (secrets, meta) = (Resource::of("secrets"), &placement["metadata"]);
+        let (secrets, meta) = (Resource::SECRETS, &placement["metadata"]);
         let reading = Action::on("get", &secrets, meta["namespace"].text(), "");
         self.rights().require(&reading).map(drop).map_err(|refusal| {
             let why =

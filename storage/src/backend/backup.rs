@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{self, SHA256, SHA256_OUTPUT_LEN};
 use bytes::BufMut;
+use insula_apis::Resource;
 use insula_apis::time::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +79,7 @@ pub fn write(
 ) -> Option<impl Iterator<Item = Vec<u8>> + Send + use<>> {
     let clusters: Vec<_> = state.clusters(None).map(|(_, cluster)| cluster.clone()).collect();
     let has_secrets =
-        clusters.iter().any(|it| it.list(&record::SECRETS, "", None).next().is_some());
+        clusters.iter().any(|it| it.list(&Resource::SECRETS, "", None).next().is_some());
     let keys = if has_secrets { keys? } else { Arc::new(KeyRing::ephemeral()) };
     let summary = Summary {
         revision: state.revision().0,

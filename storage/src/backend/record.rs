@@ -12,7 +12,6 @@ use crate::{Key, Object, Revision};
 const DELETED: u8 = 0;
 const STORED: u8 = 1;
 const NOT_ENCRYPTED: u32 = 0;
-pub const SECRETS: Resource = Resource::of("secrets");
 
 /// A record as it lies in a log entry.
 pub struct Record<'a> {
@@ -45,7 +44,7 @@ impl Content<'_> {
 
 /// The key that a record written now would be encrypted with, if any.
 pub fn key_for(key: &Key, keys: &KeyRing) -> Option<Fingerprint> {
-    (key.resource == SECRETS).then(|| keys.current())
+    (key.resource == Resource::SECRETS).then(|| keys.current())
 }
 
 fn put_key(out: &mut Vec<u8>, tag: u8, object: &Object) {

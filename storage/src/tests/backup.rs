@@ -1,5 +1,6 @@
 //! The bytes of a backup.
 
+use insula_apis::Resource;
 use insula_apis::time::SignedDuration;
 
 use super::*;
@@ -19,7 +20,7 @@ fn bytes_of(state: &Snapshot, keys: Option<Arc<KeyRing>>) -> Option<Vec<u8>> {
 
 #[tokio::test]
 async fn it_keeps_objects_with_their_revisions_and_secrets_under_their_key() {
-    let secret = object_in(cluster(1), &Resource::of("secrets"), json!({"name": "s"}), "Xq7-pin");
+    let secret = object_in(cluster(1), &Resource::SECRETS, json!({"name": "s"}), "Xq7-pin");
     let things = ["c", "a", "b"].map(|name| thing(name, &name.repeat(200_000)));
     let store = Store::open(Box::new(Memory), options()).unwrap();
     for object in things.into_iter().chain([secret]) {

@@ -17,7 +17,7 @@ use insula_storage::{Cluster, Dispatcher, Key, Object, Snapshot, Store};
 use smol_str::SmolStr;
 
 use self::copies::Copies;
-use crate::{Binding, Export, SCHEMAS, SECRETS, SLICES, kept};
+use crate::{Binding, Export, SCHEMAS, SLICES, kept};
 
 /// A cluster-scoped object of a known kind, anywhere.
 type Address = (ClusterId, SmolStr);
@@ -74,7 +74,7 @@ fn exports(view: &Cluster) -> impl Iterator<Item = &Arc<Object>> {
 
 fn bears_on_identity(event: &Event) -> bool {
     let resource = &event.object().key().resource;
-    *resource == SECRETS || *resource == Resource::NAMESPACES && event.after().is_none()
+    *resource == Resource::SECRETS || *resource == Resource::NAMESPACES && event.after().is_none()
 }
 
 fn has_waiting_binding(view: &Cluster) -> bool {
@@ -169,7 +169,9 @@ impl Controller for Exchange {
             };
             exports_here().filter(uses).for_each(|export| queue_followers(&state, export, queue));
         } else if bears_on_identity(event) {
-            let uses = |it: &&Arc<Object>| key.resource != SECRETS || Export::of(it).secret == *key;
+            let uses = |it: &&Arc<Object>| {
+                key.resource != Resource::SECRETS || Export::of(it).secret == *key
+            };
             exports_here().filter(uses).for_each(|export| queue.add(Task::Export(address(export))));
         } else {
             queue.add(Task::Bindings(id));

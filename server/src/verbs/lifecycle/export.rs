@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Cursor, FieldErrors, Kind, Resource};
-use insula_exports::{Export, SECRETS, SLICES, verify_identity};
+use insula_exports::{Export, SLICES, verify_identity};
 use insula_storage::{Check, Cluster, Key};
 use serde_json::{Value, json};
 
@@ -126,7 +126,7 @@ fn generate_secret(
     let name = export.at("metadata.name").text().to_owned();
     let place = json!({"namespace": IDENTITY_NAMESPACE, "name": name});
     export.set(SECRET_REFERENCE, place.clone());
-    if view.get(&Key::new(&SECRETS, IDENTITY_NAMESPACE, &name)).is_some() {
+    if view.get(&Key::new(&Resource::SECRETS, IDENTITY_NAMESPACE, &name)).is_some() {
         return Ok(None);
     }
     // Text, so that it can be copied into a manifest.

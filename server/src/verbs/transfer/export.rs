@@ -9,7 +9,7 @@ use insula_storage::{Cluster, Key, Object, Snapshot};
 use insula_transfer::{Header, MOST_BYTES, MOST_OBJECTS, Writer};
 use insula_workspace_controller::phase::is_inactive;
 
-use super::{SECRETS, TYPE_ANNOTATION, below};
+use super::{TYPE_ANNOTATION, below};
 use crate::catalog::Endpoint;
 use crate::tenancy::{SHARDS, WORKSPACE_TYPES, is_built_in};
 use crate::verbs::{Api, path_of};
@@ -54,7 +54,10 @@ impl Api {
             workspace: state.cluster(top).and_then(|it| path_of(it)).unwrap_or_default().into(),
             r#type: own.at("metadata.annotations")[TYPE_ANNOTATION].text().into(),
             exported: time::format(self.clock.now()).to_string(),
-            secrets: lines.iter().filter(|it| it.object.key().resource == SECRETS).count(),
+            secrets: lines
+                .iter()
+                .filter(|it| it.object.key().resource == Resource::SECRETS)
+                .count(),
         }));
         let mut lines = lines.into_iter();
         Ok(std::iter::from_fn(move || {

@@ -11,7 +11,7 @@ use insula_namespace_controller::starting_content;
 use insula_storage::{Key, Object};
 use serde_json::{Value, json};
 
-use super::{Original, SECRETS};
+use super::Original;
 use crate::catalog::Endpoint;
 use crate::verbs::update::live_value;
 use crate::verbs::{Attempt, Call};
@@ -122,7 +122,8 @@ impl Attempt<'_> {
             object.remove_at("spec.cluster");
             object.remove_at("spec.URL");
             drop_misplaced_type(object, false);
-        } else if key.resource == SECRETS && object["type"] == "kubernetes.io/service-account-token"
+        } else if key.resource == Resource::SECRETS
+            && object["type"] == "kubernetes.io/service-account-token"
         {
             // It opens the original workspace. The controller issues one for the copy.
             object.remove_at("data.token");

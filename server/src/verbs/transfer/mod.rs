@@ -14,7 +14,6 @@ mod stage;
 pub use self::import::Destination;
 pub use self::original::Original;
 
-const SECRETS: insula_apis::Resource = insula_identity::SECRETS;
 const TYPE_ANNOTATION: &str = "internal.tenancy.kcp.io/type";
 
 /// Joins two paths, of which the first may be empty.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use insula_apis::Resource;
 use prost::Message;
 
 use super::Etcd;
@@ -104,7 +105,8 @@ impl Etcd {
         if guard.is_some() {
             self.keys.make_current(self.newest_key);
         }
-        let secrets = state.clusters(None).flat_map(|(_, it)| it.list(&record::SECRETS, "", None));
+        let secrets =
+            state.clusters(None).flat_map(|(_, it)| it.list(&Resource::SECRETS, "", None));
         let entries = self.copies(secrets.map(|secret| &**secret));
         let outcome = self.write(Append {
             releases_keys: true,

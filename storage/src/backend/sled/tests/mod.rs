@@ -21,7 +21,7 @@ const PASSWORD: &str = "Xq7-correct-horse";
 
 fn secret(name: &str) -> Object {
     let metadata = json!({"name": name, "namespace": "n", "annotations": {"copy": PASSWORD}});
-    object_in(cluster(0), &Resource::of("secrets"), metadata, &STANDARD.encode(PASSWORD))
+    object_in(cluster(0), &Resource::SECRETS, metadata, &STANDARD.encode(PASSWORD))
 }
 
 fn open(folder: &TempDir) -> Store {

@@ -98,7 +98,8 @@ impl Wish<'_> {
         // One that is being deleted hands over what is bound in the very same way.
         let is_rival = |(binding, bound): &(&Arc<Object>, &Bound)| {
             let is_own = binding.key().name == self.binding && bound.is_of(&resource);
-            !is_own && !(binding.meta().is_terminating() && *bound == self.bound)
+            let hands_over = binding.meta().is_terminating() && *bound == self.bound;
+            !is_own && !hands_over
         };
         let binding =
             || claims().filter_map(|it| names.0.get(it.as_str())).flatten().copied().find(is_rival);

@@ -28,11 +28,14 @@ impl Shape {
 }
 
 pub fn is_waiting(pod: &Object) -> bool {
-    let may_be_gated = || memchr::memmem::find(&pod.json(), b"\"schedulingGates\"").is_some();
+    let is_held_back = || {
+        memchr::memmem::find(&pod.json(), b"\"schedulingGates\"").is_some()
+            && is_gated(&pod.value())
+    };
     !pod.meta().is_terminating()
         && target_of(pod).is_none()
         && !requests(pod).is_empty()
-        && !(may_be_gated() && is_gated(&pod.value()))
+        && !is_held_back()
 }
 
 /// By age.

@@ -11,7 +11,6 @@ use super::log::{PAGE, Sent};
 use super::part::{PART_BYTES, Part, random};
 use super::wire::Compare;
 use crate::backend::journal::{self, Sweep};
-use crate::backend::record;
 use crate::{Change, Object, Revision, Snapshot, StorageError};
 
 /// Below etcd's default limits of 1.5 MiB and 128 operations for a transaction.

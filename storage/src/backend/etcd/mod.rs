@@ -145,7 +145,7 @@ impl Etcd {
                 Rumor::Claim(claim) => claim.writer != me,
             });
             // What does not fit is read later.
-            if others.map(|rumor| sender.try_send(rumor)).filter(Result::is_ok).count() > 0 {
+            if others.filter_map(|rumor| sender.try_send(rumor).ok()).count() > 0 {
                 wake();
             }
         };

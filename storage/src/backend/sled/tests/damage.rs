@@ -46,7 +46,8 @@ async fn a_harmed_log_is_refused_by_name() {
     let db = fs::read(sample.0.path().join("store/db")).unwrap();
     // sled fills the rest of its segment with zeros.
     let used = db.chunks(64).take_while(|bytes| **bytes != [0; 64]).count() * 64;
-    let harms: [&dyn Fn(&mut Vec<u8>); 6] = [
+    type Harm<'a> = &'a dyn Fn(&mut Vec<u8>);
+    let harms: [Harm; 6] = [
         &|db| db.clear(),
         &|db| db.fill(0),
         &|db| db.truncate(used / 3),

@@ -74,6 +74,14 @@ impl Definition {
         self
     }
 
+    /// Puts Age here instead of last.
+    pub fn age_column(self) -> Self {
+        match self.columns.iter().any(|column| column["name"] == "Age") {
+            true => self,
+            false => self.column("Age", "date", ".metadata.creationTimestamp"),
+        }
+    }
+
     /// A stored kind. Its own `rules` follow the schema's, and validate only what fits the schema
     /// and is not a write to `status`. Their columns are not used.
     pub fn stored(mut self, rules: impl Rules + 'static) -> Kind {
@@ -83,13 +91,13 @@ impl Definition {
             self =
                 self.column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#);
         }
-        self.column("Age", "date", ".metadata.creationTimestamp").compile(true, rules)
+        self.age_column().compile(true, rules)
     }
 
     /// A stored kind that has only a `spec`.
     pub fn without_status(self, rules: impl Rules + 'static) -> Kind {
         let definition = Self { status: Value::Null, ..self };
-        definition.column("Age", "date", ".metadata.creationTimestamp").compile(false, rules)
+        definition.age_column().compile(false, rules)
     }
 
     /// A question: it is only ever created, and comes back with the answer in `status`.

@@ -3,13 +3,16 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use insula_apis::json::Json;
 use insula_apis::{ClusterId, Resource};
 use insula_storage::{Cluster, Object, Snapshot};
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
+use crate::claim::claimed_by;
 use crate::kinds::versions::BINDING_CLAIMS;
+use crate::labels::Mark;
 use crate::{Claim, Export, status};
 
 /// What all bindings to one export have in common, as a rule, so that they can share one.
@@ -21,6 +24,8 @@ pub struct Binding {
     pub export: SmolStr,
     pub resources: Box<[Bound]>,
     pub accepted: Box<[Claim]>,
+    /// Of the accepted claims that the export makes. A deleted binding has none.
+    pub marks: Box<[Mark]>,
     /// Whether some of the export's resources wait for something to change.
     pub(crate) is_behind: bool,
 }
@@ -57,16 +62,24 @@ impl Binding {
     /// Takes a binding in its stored version.
     pub fn read(binding: &Value) -> Self {
         let accepted = BINDING_CLAIMS.both(binding).filter(|(it, _)| it["state"] == "Accepted");
+        let accepted: Box<[_]> = accepted.map(|(it, older)| Claim::read(it, &older)).collect();
+        let provider = ClusterId::parse(binding.at("status.apiExportClusterName").text());
+        let export = binding.at("spec.reference.export.name").text();
+        let applied: HashSet<_> =
+            binding.at("status.appliedPermissionClaims").items().iter().map(claimed_by).collect();
+        let is_live = binding.at("metadata.deletionTimestamp").is_null();
+        let in_force = accepted.iter().filter(|it| is_live && applied.contains(&it.resource));
         Self {
-            provider: ClusterId::parse(binding.at("status.apiExportClusterName").text()),
-            export: binding.at("spec.reference.export.name").text().into(),
+            provider,
+            export: export.into(),
+            marks: in_force.filter_map(|it| Some(Mark::new(provider?, export, it))).collect(),
             resources: binding
                 .at("status.boundResources")
                 .items()
                 .iter()
                 .map(Bound::read)
                 .collect(),
-            accepted: accepted.map(|(it, older)| Claim::read(it, &older)).collect(),
+            accepted,
             is_behind: status::holds(binding, "BindingUpToDate") == Some(false),
         }
     }

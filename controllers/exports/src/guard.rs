@@ -29,7 +29,7 @@ impl Guard for BindingGuard {
             entries.listings.extend(parsed.provider.map(|it| Binding::listing(it, &parsed.export)));
             let hash = Sha256::digest(format!("{parsed:?}"));
             // Its parsed claims are charged as if it shared them with no other.
-            entries.overhead += value.at("spec.permissionClaims").to_string().len();
+            entries.overhead += 2 * value.at("spec.permissionClaims").to_string().len();
             object.memo(|_| self.parsed.get_or_make(hash.into(), || parsed));
         } else if *resource == Resource::API_EXPORTS {
             entries.listings.extend(Export::of(object).identity.as_deref().map(Export::listing));

@@ -13,6 +13,7 @@ mod export;
 mod guard;
 pub mod kept;
 mod kinds;
+pub mod labels;
 pub mod names;
 mod settle;
 mod status;

@@ -8,14 +8,13 @@ use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
 use insula_storage::{Cluster, Key, Object, Snapshot};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha224};
 
 use crate::claim::claimed_by;
 use crate::export::EXTRA_PREFIX;
 use crate::kept::{self, Outline};
 use crate::names::{Held, MOST_RESOURCES, Wish, room_for};
 use crate::status::{self, Problem, report};
-use crate::{Bound, Export, Exported, SCHEMAS, hex};
+use crate::{Bound, Export, Exported, SCHEMAS, labels};
 
 const EXPORT_LABEL: &str = "internal.apis.kcp.io/export";
 const INITIAL: &str = "InitialBindingCompleted";
@@ -37,7 +36,7 @@ pub struct Scene<'a> {
 /// be stored before it.
 pub fn settle(binding: &mut Value, scene: &Scene) -> Vec<Arc<Object>> {
     let name = binding.at("spec.reference.export.name").text().to_owned();
-    let label = hex(&Sha224::digest(format!("{}:{name}", scene.provider)));
+    let label = labels::of_export(scene.provider, &name).to_string();
     binding.slot("metadata.labels").make_object().insert(EXPORT_LABEL.into(), label.into());
     binding.set("status.apiExportClusterName", scene.provider.as_str());
 

@@ -11,8 +11,7 @@ const PREFIX: &str = "apis.kcp.io:binding:";
 
 /// The binding that serves the resource of an action, if one does.
 pub fn binding_behind<'a>(view: &'a Cluster, action: &Action) -> Option<&'a Binding> {
-    // A URL may name the identity as well.
-    let plural = action.plural.split(':').next().filter(|it| !it.is_empty())?;
+    let plural = Some(action.plural).filter(|it| !it.is_empty())?;
     let (binding, _) = Binding::all_bound(view)
         .filter(|(_, it)| it.stored_as.plural() == plural && it.stored_as.group() == action.group)
         .min_by_key(|(binding, _)| binding.meta().is_terminating())?;
@@ -27,6 +26,13 @@ pub(crate) fn provider_over(
 ) -> Option<ClusterId> {
     let export = binding_behind(view, action)?.source(state)?;
     Export::of(export).has_policy.then(|| export.cluster())
+}
+
+/// The status of a binding or an export is no part of any workspace's API.
+pub(crate) fn is_reserved(action: &Action) -> bool {
+    action.subresource == "status"
+        && action.group == insula_exports::GROUP
+        && matches!(action.plural, "apibindings" | "apiexports")
 }
 
 /// Who a consumer's user is to the provider's RBAC.

@@ -5,6 +5,8 @@ use insula_apis::{ApiError, ClusterId, User};
 
 use crate::{Action, Rights};
 
+/// Names who took an identity on the strength of one workspace's grant.
+pub(crate) const IMPERSONATOR_EXTRA: &str = "authentication.insula.dev/impersonated-by";
 const UNAUTHENTICATED_GROUP: &str = "system:unauthenticated";
 
 /// Checks that the holder of `rights` may be `wanted`, and completes that identity.
@@ -59,5 +61,8 @@ pub fn impersonate(
         wanted.join(AUTHENTICATED_GROUP);
     }
     wanted.extra.entry(SCOPES_EXTRA.into()).or_default().push(format!("cluster:{cluster}").into());
+    if !rights.is_operator() {
+        wanted.extra.insert(IMPERSONATOR_EXTRA.into(), vec![rights.user().name.clone()]);
+    }
     Ok(wanted)
 }

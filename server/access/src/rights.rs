@@ -9,6 +9,7 @@ use insula_apis::user::{ADMIN_GROUP, AUTHENTICATED_GROUP};
 use insula_apis::{ApiError, ClusterId, User};
 use insula_storage::{Cluster, Key, Object, Snapshot};
 
+use crate::impersonation::IMPERSONATOR_EXTRA;
 use crate::policy::{RoleRef, Subject};
 use crate::roles::{Roles, Walk};
 use crate::{Action, Rule, ceiling, defaults};
@@ -106,6 +107,9 @@ impl<'a> Rights<'a> {
 
     pub fn require(&self, action: &Action) -> Result<Grant<'_>, ApiError> {
         self.grant(action).ok_or_else(|| match self.own_grant(action) {
+            Some(_) if ceiling::is_reserved(action) => {
+                action.refusal(self.user, "only the server uses this subresource")
+            }
             Some(_) => {
                 action.refusal(self.user, "the export's maximal permission policy denies it")
             }
@@ -117,7 +121,8 @@ impl<'a> Rights<'a> {
         if self.known_as.is_privileged() {
             return Some(Grant::Privilege);
         }
-        self.own_grant(action).filter(|_| self.provider_allows(action))
+        self.own_grant(action)
+            .filter(|_| !ceiling::is_reserved(action) && self.provider_allows(action))
     }
 
     fn provider_allows(&self, action: &Action) -> bool {
@@ -128,9 +133,16 @@ impl<'a> Rights<'a> {
 
     /// Whether a provider's RBAC allows the action to this user as one of its consumers.
     pub fn is_within_policy(&self, provider: ClusterId, action: &Action) -> bool {
-        let consumer = ceiling::as_consumer(&self.known_as);
+        let allows = |user: &User| {
+            Rights::of(&ceiling::as_consumer(user), self.state, provider)
+                .own_grant(action)
+                .is_some()
+        };
+        // A consumer's admin can take any name there, which must not lift the provider's limit.
+        let is_borrowed = self.user.extra.contains_key(IMPERSONATOR_EXTRA);
         self.known_as.is_privileged()
-            || Rights::of(&consumer, self.state, provider).own_grant(action).is_some()
+            || (!is_borrowed && allows(&self.known_as))
+            || allows(&known_in(self.user, provider))
     }
 
     /// What this workspace's own RBAC says.

@@ -50,8 +50,9 @@ impl Intent {
         // A namespace counts as being in itself.
         let is_namespace = (path.group, path.plural, path.namespace) == ("", "namespaces", "");
         let namespace = if is_namespace { path.name } else { path.namespace };
-        let resource =
-            [path.group, path.plural, path.subresource, namespace, name].map(SmolStr::new);
+        // An export's identity only narrows what a URL names.
+        let plural = path.plural.split_once(':').map_or(path.plural, |(plural, _)| plural);
+        let resource = [path.group, plural, path.subresource, namespace, name].map(SmolStr::new);
         Self { verb, version: path.version.into(), resource, path: None }
     }
 

@@ -66,7 +66,10 @@ impl Exchange<'_> {
             let state = self.api.store.snapshot();
             let endpoint =
                 passage.view.endpoint(&passage.visit(&self.api.catalog, &state), version);
-            return endpoint.ok_or_else(no_such_resource);
+            let identity = plural.split_once(':').map(|(_, identity)| identity);
+            let fits =
+                |it: &Endpoint| identity.is_none() || identity == it.kind.stored_as.identity();
+            return endpoint.filter(fits).ok_or_else(no_such_resource);
         }
         if let Some((plural, identity)) = plural.split_once(':').filter(|_| self.cluster.is_none())
         {

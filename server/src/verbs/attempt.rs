@@ -33,6 +33,8 @@ pub struct Attempt<'a> {
     pub notes: Notes,
     /// Of the object that an import copies.
     pub original: Option<Box<Original>>,
+    /// Whether this is a client's write, and no earlier attempt at it has lost a race.
+    pub is_first: bool,
     transaction: Transaction,
 }
 
@@ -114,6 +116,7 @@ impl<'a> Attempt<'a> {
             now: api.clock.now(),
             notes: Notes::default(),
             original: None,
+            is_first: false,
             transaction: Transaction {
                 dry_run: options.dry_run,
                 ..Transaction::new(cluster, Vec::new())
@@ -170,6 +173,9 @@ impl<'a> Attempt<'a> {
             && let Some(canonical) = lifecycle::path_of(&self.view)
         {
             *path = canonical.into();
+        }
+        if cluster == self.cluster {
+            insula_exports::labels::mark(&self.view, resource, value);
         }
         // Equal objects have to give equal bytes, even if an embedder has maps keep their order.
         value.sort_all_objects();

@@ -101,8 +101,9 @@ impl Api {
         verb: Verb<'_>,
     ) -> Result<Written, ApiError> {
         let (mut turn, earlier) = (None, notes.warnings.len());
-        for _ in 0..MOST_ATTEMPTS {
+        for number in 0..MOST_ATTEMPTS {
             let mut attempt = Attempt::begin(self, call.cluster, options);
+            attempt.is_first = number == 0;
             let planned = attempt.plan(call, verb).await;
             notes.warnings.splice(earlier.., attempt.notes.warnings.drain(..));
             notes.annotations = std::mem::take(&mut attempt.notes.annotations);

@@ -44,6 +44,7 @@ mod stories {
     mod duck_types;
     mod embedding;
     mod explanations;
+    mod export_labels;
     mod export_url;
     mod export_watches;
     mod exports;

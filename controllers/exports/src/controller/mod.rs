@@ -4,6 +4,7 @@
 //! writing a binding or an export unchanged has the server settle it.
 
 mod copies;
+mod relabel;
 pub(crate) mod slices;
 mod unbind;
 
@@ -36,6 +37,8 @@ pub struct Exchange {
 pub enum Task {
     /// All of a workspace's together, since one may wait for another's names.
     Bindings(ClusterId),
+    /// Those of a workspace's claimed objects.
+    Labels(ClusterId),
     Export(Address),
     Slice(Address),
     Copy(Key),
@@ -145,6 +148,11 @@ impl Controller for Exchange {
             {
                 queue_slices(&state, provider, &binding.export, queue);
             }
+            let [before, after] = [event.before(), event.after()]
+                .map(|side| side.map_or(&[][..], |it| &Binding::of(it).marks));
+            if before != after {
+                queue.add(Task::Labels(id));
+            }
             self.waiting.review(id, &state, root);
             queue.add(Task::Bindings(id));
         } else if key.resource == SLICES {
@@ -183,12 +191,16 @@ impl Controller for Exchange {
             // Until then, not every binding has been counted.
             Task::Copy(_) if root.is_listing() => return Ok(Next::Now),
             Task::Copy(_) => kept::CLUSTER,
-            Task::Bindings(id) | Task::Export((id, _)) | Task::Slice((id, _)) => *id,
+            Task::Bindings(id)
+            | Task::Labels(id)
+            | Task::Export((id, _))
+            | Task::Slice((id, _)) => *id,
         };
         let state = self.store.snapshot();
         let Some(there) = root.elsewhere(&state, id) else { return Ok(Next::Never) };
         match task {
             Task::Bindings(_) => return unbind::settle_all(&there).await,
+            Task::Labels(_) => return relabel::all(&there).await,
             Task::Copy(key) => return self.copies.collect(key, &there).await,
             Task::Export((_, name)) => {
                 if let Some(export) = Export::find(&state, id, name) {

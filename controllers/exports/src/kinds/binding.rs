@@ -41,7 +41,8 @@ fn definition(is_older: bool) -> Definition {
             "exportPermissionClaims": claims::schema("What the export asks for.", Stage::Made, is_older),
             "appliedPermissionClaims": claims::schema("What is asked for and accepted.", Stage::Applied, is_older),
         }))
-        .column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#)
+        .age_column()
+.column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#)
 }
 
 struct BindingRules;

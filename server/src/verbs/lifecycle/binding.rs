@@ -1,12 +1,14 @@
 //! The kinds that refer to an export: APIBinding and APIExportEndpointSlice.
 
+use std::sync::Arc;
+
 use insula_access::{Action, Rights};
 use insula_apis::cluster::PATH_ANNOTATION;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_exports::kept::{self, Outline};
 use insula_exports::{BINDING_FINALIZER, Binding, Export, PROVIDER_ANNOTATION, Scene};
-use insula_storage::{Cluster, Key, Revision, Write};
+use insula_storage::{Cluster, Key, Object, Revision, Write};
 use serde_json::Value;
 
 use super::logical_cluster::{Identity, keep_servers_metadata};
@@ -16,6 +18,7 @@ use crate::verbs::find_cluster;
 
 const BINDING_REFERENCE: &str = "spec.reference.export";
 const SLICE_REFERENCE: &str = "spec.export";
+const MOST_LABELLED_AT_ONCE: usize = 32;
 
 impl Attempt<'_> {
     /// Where a reference's path leads from the cluster `here`.
@@ -143,6 +146,33 @@ fn settle(
             }
         }
     }
+    if attempt.is_first && cluster == attempt.cluster {
+        label_newly_claimed(attempt, binding)?;
+    }
+    Ok(())
+}
+
+/// Labels a few objects in the commit that accepts their claim, so that as a rule a provider never
+/// sees one without. The controller does the rest, and all of them once this has lost a race.
+fn label_newly_claimed(attempt: &mut Attempt, binding: &Value) -> Outcome {
+    let (view, marks) = (attempt.view.clone(), Binding::read(binding).marks);
+    let key = Key::new(&Resource::API_BINDINGS, "", binding.at("metadata.name").text());
+    let before = view.get(&key).map_or(&[][..], |it| &Binding::of(it).marks);
+    // Nothing may stand in the way of a withdrawal.
+    if marks.len() <= before.len() || !before.iter().all(|it| marks.contains(it)) {
+        return Ok(());
+    }
+    let new = marks.iter().filter(|it| !before.contains(it));
+    let claimed = new.flat_map(|it| view.list(it.resource(), "", None));
+    let next = Object::new(attempt.cluster, &Resource::API_BINDINGS, binding);
+    let next = Arc::new(next.map_err(ApiError::internal)?);
+    // Staging labels an object by the bindings in the attempt's view.
+    Arc::make_mut(&mut attempt.view).replace(&key, Some(&next));
+    for object in claimed.filter(|it| *it.key() != key).take(MOST_LABELLED_AT_ONCE) {
+        // One that has no room for a label goes without.
+        attempt.stage_update(object, &mut object.value()).ok();
+    }
+    attempt.view = view.clone();
     Ok(())
 }
 

@@ -77,8 +77,9 @@ impl ExportView {
     }
 
     /// In a consumer's roles and bindings, a provider can hand on the use of its own kinds. A grant
-    /// of what it claims would outlast the claim, and know no selector.
-    fn grantable(&self, export: &Export, rights: &Rights) -> Vec<Rule> {
+    /// of what it claims would outlast the claim, and know no selector. Its kinds are those that the
+    /// consumer has bound: an export can list any name.
+    fn grantable(&self, consumer: &Cluster, rights: &Rights) -> Vec<Rule> {
         let verbs = READS.into_iter().chain(WRITES).chain(["*"]);
         let verbs: Vec<_> =
             verbs.filter(|it| rights.allows(&self.on_content(it))).map(SmolStr::from).collect();
@@ -90,7 +91,8 @@ impl ExportView {
                 .collect(),
             ..Rule::default()
         };
-        export.resources.iter().map(|it| rule(&it.resource)).collect()
+        let bound = self.bindings(consumer).flat_map(|it| &Binding::of(it).resources);
+        bound.map(|it| rule(&it.stored_as)).collect()
     }
 }
 
@@ -141,8 +143,9 @@ impl View for ExportView {
             if let Some(identity) = consumers.resource.identity() {
                 rests_on.extend(definers(visit, identity)?);
             }
-            if WRITES.contains(&visit.action.verb) {
-                rules = self.grantable(export, &rights);
+            if let Some(consumer) = visit.content().filter(|_| WRITES.contains(&visit.action.verb))
+            {
+                rules = self.grantable(consumer, &rights);
             }
         }
         let window = Some(Arc::new(consumers) as _);

@@ -247,6 +247,43 @@ async fn the_providers_policy_caps_what_a_consumer_allows() -> Result<()> {
     let mut watch = ann.watch(WIDGETS).await?;
     acme.delete(&grant).await?;
     while watch.next_or_end().await?.is_some() {}
+
+    // The consumer's admin cannot borrow a name that the provider trusts.
+    acme.create(cluster_binding("reader", "apis.kcp.io:binding:bob")).await?;
+    shop.create(cluster_binding("cluster-admin", "bob")).await?;
+    shop.with_token("bob").get(WIDGETS).await?;
+    shop.with_header("impersonate-user", "bob").get(WIDGETS).await?;
+    let refusal = ann.with_header("impersonate-user", "bob").get(WIDGETS).await.refusal()?;
+    assert!(refusal.message.contains("maximal permission policy"), "{refusal}");
+
+    // The provider can name the service account of one consumer.
+    let account = shop.with_token(&shop.token_for("default", json!({})).await?);
+    let local =
+        json!({"subjects": [{"kind": "User", "name": "system:serviceaccount:default:default"}]});
+    shop.create(cluster_binding("cluster-admin", "account").with(local)).await?;
+    assert_eq!(account.get(WIDGETS).await.refusal()?.code, 403);
+    let id = super::export_url::id_of(&shop).await?;
+    let name = format!("apis.kcp.io:binding:system:kcp:serviceaccount:{id}:default:default");
+    acme.create(cluster_binding("reader", &name)).await?;
+    account.get(WIDGETS).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_binding_has_kcps_columns_and_subresources_and_its_identity_needs_no_grant() -> Result<()>
+{
+    let server = TestServer::with(with_people).await?;
+    let (acme, shop) = acme_and_shop(&server).await?;
+    let ann = shop.admit("ann", json!([rule("list", "example.com", "widgets")])).await?;
+    ann.get(format!("{WIDGETS}:{}", identity_of(&acme).await?)).await?;
+    assert_eq!(ann.get(format!("{WIDGETS}:other")).await.refusal()?.code, 404);
+
+    let path = api_binding(&acme).path();
+    assert_eq!(shop.get(format!("{path}/status")).await.refusal()?.code, 403);
+    let as_table = "application/json;as=Table;g=meta.k8s.io;v=v1";
+    let table = shop.request("GET", path).header("accept", as_table).value().await?;
+    let columns: Vec<_> =
+        table.items("/columnDefinitions").iter().map(|it| it.text("/name")).collect();
+    assert_eq!(columns, ["Name", "Age", "Ready"]);
     Ok(())
 }
 

@@ -223,10 +223,15 @@ async fn claims_on_credentials_and_roles_give_no_more_than_they_say() -> Result<
     in_shop.create(cluster_binding("users", "bob")).await?;
     in_shop.patch(maker.binding(), shared(json!({}))).await?;
     claims.push(accepted(claim("*", "", "configmaps")));
+    // To list a name in the export does not make it the provider's to grant.
+    let mut listed = maker.export.items("/spec/resources").to_vec();
+    listed.push(json!({"name": "pods", "group": "", "schema": "absent.pods.core"}));
+    maker.home.patch(&maker.export, json!({"spec": {"resources": listed}})).await?;
     let refusals = [
         in_shop.create(token("mine")).await,
         in_shop.token_for("default", json!({})).await.map(Value::from),
         in_shop.create(cluster_role("more", json!([rule("get", "", "secrets")]))).await,
+        in_shop.create(cluster_role("listed", json!([rule("get", "", "pods")]))).await,
         in_shop.create(cluster_binding("cluster-admin", "ann")).await,
         in_shop.create(cluster_binding("system:kcp:workspace:access", "ann")).await,
         maker.answer(&in_shop, json!(claims)).await,

@@ -21,7 +21,7 @@ async fn objects_enter_and_leave_an_open_watch_with_their_claim() -> Result<()> 
     let mut watch = maker.url.watch(format!("{SECRETS}?allowWatchBookmarks=true")).await?;
 
     let accepting = maker.answer(&shop, json!([accepted(secrets.clone())])).await?;
-    assert_eq!(watch.event().await?["object"], stored);
+    assert_eq!(watch.event().await?["object"]["data"], stored["data"]);
     assert_eq!(watch.next(2).await?, ["ADDED b", "BOOKMARK"]);
     let exact = format!("{SECRETS}?resourceVersionMatch=Exact&resourceVersion=");
     assert!(names_at(&maker.url, &format!("{exact}{before}")).await?.is_empty());

@@ -53,7 +53,10 @@ pub fn start(api: &Arc<Api>) -> Runtime {
             let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
             move |root| DefaultBindings::start(root, store.clone(), &dispatcher)
         })
-        .on_demand(Demand::of([Resource::EVENTS, Resource::PODS]), Expiry::start)
+        .on_demand(Demand::of([Resource::EVENTS, Resource::PODS]), {
+            let store = api.store.clone();
+            move |workspace| Expiry::start(workspace, store.clone())
+        })
         .on_demand(Keeper::<Pruner>::demand(), Keeper::<Pruner>::start)
         .on_demand(Keeper::<Usher>::demand(), Keeper::<Usher>::start)
         .on_demand(Aggregation::demand(), Aggregation::start)

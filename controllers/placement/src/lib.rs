@@ -8,6 +8,7 @@
 //! - A new pod that fits is placed as it is created. A workspace's [`PodScheduler`] places the rest.
 
 mod amounts;
+pub mod delivery;
 mod guard;
 mod kinds;
 mod placement;
@@ -18,6 +19,7 @@ mod target;
 
 use insula_apis::Resource;
 
+pub use amounts::Amounts;
 pub use guard::{PlacementGuard, admit_report};
 pub use kinds::kinds;
 pub use placement::{holds_slices, placements_on};

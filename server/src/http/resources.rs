@@ -196,6 +196,7 @@ impl Exchange<'_> {
         let object =
             view.get(&call.key()).filter(is_shown).ok_or_else(|| call.not_found())?.clone();
         drop(view);
+        let object = self.window().and_then(|it| it.recast(&object)).map_or(object, Arc::new);
         present(self.api, call, Written { object, effect: Effect::Kept }, presentation).await
     }
 

@@ -32,7 +32,7 @@ pub struct Lens {
 struct Sieve {
     inbox: Arc<Inbox>,
     window: Arc<dyn Window>,
-    ground: Resource,
+    grounds: Vec<Resource>,
     /// Those that have been part of it at some time since the watch's first revision.
     clusters: Mutex<HashSet<ClusterId>>,
 }
@@ -43,7 +43,7 @@ impl Sink for Sieve {
             (self.clusters.lock(), &self.inbox.filter.endpoint.kind.stored_as);
         self.inbox.push(changes.iter().filter(|change| {
             let (cluster, resource) = (change.object().cluster(), &change.object().key().resource);
-            if *resource == self.ground && self.window.is_moved_by(change) {
+            if self.grounds.contains(resource) && self.window.is_moved_by(change) {
                 clusters.insert(cluster);
                 return true;
             }
@@ -78,11 +78,12 @@ impl Lens {
             Some(only) => HashSet::from_iter([only]),
             None => self.window.clusters(&api.store.snapshot(), None).collect(),
         };
-        let (window, ground) = (self.window.clone(), self.window.ground());
-        let mut scopes = vec![Scope { resource: Some(ground.clone()), ..scope }, scope];
+        let (window, grounds) = (self.window.clone(), self.window.grounds());
+        let of_ground = |ground: &Resource| Scope { resource: Some(ground.clone()), ..scope };
+        let mut scopes: Vec<_> = grounds.iter().map(of_ground).chain([scope.clone()]).collect();
         scopes.dedup();
         let sieve =
-            Arc::new(Sieve { inbox: inbox.clone(), window, ground, clusters: clusters.into() });
+            Arc::new(Sieve { inbox: inbox.clone(), window, grounds, clusters: clusters.into() });
         let resume = |scope| api.dispatcher.resume(scope, revision, sieve.clone());
         let routes = scopes.into_iter().map(resume).collect::<Result<_, _>>().map_err(refusal)?;
         match inbox.has_gap() {
@@ -113,8 +114,9 @@ impl Lens {
 
     /// `state` is what the changes led to.
     fn replay(&mut self, changes: &[Arc<Change>], state: &Snapshot, filter: &Filter) {
-        let (window, ground) = (self.window.clone(), self.window.ground());
-        let moves = |it: &Change| it.object().key().resource == ground && window.is_moved_by(it);
+        let (window, grounds) = (self.window.clone(), self.window.grounds());
+        let moves =
+            |it: &Change| grounds.contains(&it.object().key().resource) && window.is_moved_by(it);
         let mut moving = HashMap::<ClusterId, Cluster>::default();
         for id in changes.iter().filter(|it| moves(it)).map(|it| it.object().cluster()) {
             moving.insert(id, state.cluster(id).map(|it| Cluster::clone(it)).unwrap_or_default());
@@ -161,7 +163,7 @@ impl Lens {
     /// revision before it, so that a watcher who is cut off among them gets them all again.
     fn add_moved(&mut self, change: &Change, [before, after]: [&Cluster; 2], filter: &Filter) {
         let (ground, revision) = (change.object().key(), Revision(change.revision.0 - 1));
-        let reached = after.list(&filter.endpoint.kind.stored_as, &ground.namespace, None);
+        let reached = self.window.reach(change, &filter.endpoint.kind.stored_as, after);
         for object in reached.filter(|it| it.key() != ground && filter.may_match(it)) {
             let [old, new] =
                 [before, after].map(|it| self.window.shows(it, object).then(|| object.clone()));
@@ -198,7 +200,16 @@ impl Lens {
                 ControlFlow::Continue(())
             }
             WatchEvent::Deleted(it) if is_hidden(it) => emit(WatchEvent::Deleted(&outline(it))),
-            event => emit(event),
+            WatchEvent::Added(it) => {
+                emit(WatchEvent::Added(self.window.recast(it).as_ref().unwrap_or(it)))
+            }
+            WatchEvent::Modified(it) => {
+                emit(WatchEvent::Modified(self.window.recast(it).as_ref().unwrap_or(it)))
+            }
+            WatchEvent::Deleted(it) => {
+                emit(WatchEvent::Deleted(self.window.recast(it).as_ref().unwrap_or(it)))
+            }
+            event @ WatchEvent::EndOfExisting(_) => emit(event),
         }
     }
 }

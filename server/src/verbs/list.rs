@@ -146,7 +146,10 @@ impl Api {
         let read = |resource| self.snapshot_of(&Scope { cluster, resource }, version);
         let states = read(filter.scope(cluster).resource).and_then(|state| {
             match (&filter.window, version) {
-                (Some(window), Version::Exact(_)) => Ok((read(Some(window.ground()))?, state)),
+                (Some(window), Version::Exact(_)) => {
+                    let only = <[_; 1]>::try_from(window.grounds()).ok();
+                    Ok((read(only.map(|[ground]| ground))?, state))
+                }
                 _ => Ok((state.clone(), state)),
             }
         });
@@ -242,7 +245,8 @@ impl Listing {
                     break;
                 }
                 (self.room, last_shown) = (self.room - 1, Some(object));
-                is_complete = visit(object).is_continue();
+                let recast = screen.and_then(|it| it.window.recast(object)).map(Arc::new);
+                is_complete = visit(recast.as_ref().unwrap_or(object)).is_continue();
             }
             (last, self.passed) = (Some(object), self.passed.saturating_add(1));
             is_complete &= examined < MOST_EXAMINED;

@@ -3,6 +3,7 @@
 //! A view only decides. Its requests take the path of all others, and are served by the same verbs.
 
 mod export;
+mod syncer;
 mod waiting;
 mod window;
 
@@ -26,6 +27,7 @@ type Parse = fn(&[&str]) -> Option<Arc<dyn View>>;
 const SERVICES: &[(&str, usize, Parse)] = &[
     ("apiexport", 2, export::parse),
     ("initializingworkspaces", 1, Waiting::for_initializer),
+    ("syncer", 2, syncer::parse),
     ("terminatingworkspaces", 1, Waiting::for_terminator),
 ];
 

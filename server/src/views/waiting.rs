@@ -150,8 +150,8 @@ impl Window for Waiting {
         self.is_awaited_by(object)
     }
 
-    fn ground(&self) -> Resource {
-        Resource::LOGICAL_CLUSTERS
+    fn grounds(&self) -> Vec<Resource> {
+        vec![Resource::LOGICAL_CLUSTERS]
     }
 
     fn is_moved_by(&self, change: &Change) -> bool {

@@ -1,18 +1,23 @@
 //! Which objects a view shows.
 
+use std::sync::Arc;
+
 use insula_apis::{ApiError, ClusterId, Resource};
 use insula_storage::{Change, Cluster, Object, Snapshot};
 use smol_str::SmolStr;
 
+pub type Objects<'a> = Box<dyn Iterator<Item = &'a Arc<Object>> + 'a>;
+
 /// A view's choice among the objects of one resource.
 ///
-/// The choice may depend on the object, and on the objects of one resource in the same cluster: the
-/// ground. A ground that has a namespace decides only within it. Lists and watches replay changes
+/// The choice may depend on the object, and on the objects of a few resources in the same cluster:
+/// the grounds. A ground that has a namespace decides only within it. Lists and watches replay changes
 /// of the ground, so they know what was shown at any revision.
 pub trait Window: Send + Sync {
     fn shows(&self, cluster: &Cluster, object: &Object) -> bool;
 
-    fn ground(&self) -> Resource;
+    /// The one that brings a cluster into the view comes first.
+    fn grounds(&self) -> Vec<Resource>;
 
     /// Whether this change of a ground can alter what is shown, the ground itself included. It is
     /// asked on the committer's thread, so it should only compare.
@@ -21,6 +26,28 @@ pub trait Window: Send + Sync {
     /// The listing of a ground in every cluster that has anything to show. Without one, a wildcard
     /// read visits all clusters.
     fn listing(&self) -> Option<SmolStr> {
+        None
+    }
+
+    /// The clusters from `first` on that may have something to show, in the order of their ids.
+    fn clusters<'a>(
+        &self,
+        state: &'a Snapshot,
+        first: Option<ClusterId>,
+    ) -> Box<dyn Iterator<Item = ClusterId> + 'a> {
+        match self.listing() {
+            Some(listing) => Box::new(clusters_of(state.listed(listing, first))),
+            None => Box::new(state.clusters(first).map(|(id, _)| id)),
+        }
+    }
+
+    /// The objects of a resource that this change of a ground may show or hide.
+    fn reach<'a>(&self, change: &Change, resource: &Resource, cluster: &'a Cluster) -> Objects<'a> {
+        Box::new(cluster.list(resource, &change.object().key().namespace, None))
+    }
+
+    /// The form in which an object is read, if that is not the stored one.
+    fn recast(&self, _: &Object) -> Option<Object> {
         None
     }
 
@@ -43,17 +70,12 @@ impl dyn Window {
     pub fn shows_in(&self, state: &Snapshot, object: &Object) -> bool {
         state.cluster(object.cluster()).is_some_and(|cluster| self.shows(cluster, object))
     }
+}
 
-    /// The clusters from `first` on that may have something to show, in the order of their ids.
-    pub fn clusters<'a>(
-        &self,
-        state: &'a Snapshot,
-        first: Option<ClusterId>,
-    ) -> Box<dyn Iterator<Item = ClusterId> + 'a> {
-        let Some(listing) = self.listing() else {
-            return Box::new(state.clusters(first).map(|(id, _)| id));
-        };
-        let (listed, mut last) = (state.listed(listing, first).map(|it| it.cluster()), None);
-        Box::new(listed.filter(move |id| last.replace(*id) != Some(*id)))
-    }
+/// Takes objects in the order of their clusters.
+pub fn clusters_of<'a>(
+    objects: impl Iterator<Item = &'a Arc<Object>>,
+) -> impl Iterator<Item = ClusterId> {
+    let mut last = None;
+    objects.map(|it| it.cluster()).filter(move |id| last.replace(*id) != Some(*id))
 }

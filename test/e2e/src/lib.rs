@@ -73,6 +73,7 @@ mod stories {
     mod service_accounts;
     mod sink_bindings;
     mod sink_subjects;
+    mod syncer;
     mod tenant_limits;
     mod test_harness;
     mod transfer;

@@ -96,14 +96,15 @@ impl Settings {
         Some(Position { context: json!(context), cluster: json!(cluster) })
     }
 
+    /// How to reach what the current context points at.
+    pub async fn config(&self) -> anyhow::Result<kube::Config> {
+        let options = KubeConfigOptions::default();
+        Ok(kube::Config::from_custom_kubeconfig(self.merged.clone(), &options).await?)
+    }
+
     /// A client for the server itself, outside any workspace.
     pub async fn client(&self) -> anyhow::Result<kube::Client> {
-        let here = self.current()?;
-        let mut config = kube::Config::from_custom_kubeconfig(
-            self.merged.clone(),
-            &KubeConfigOptions::default(),
-        )
-        .await?;
+        let (here, mut config) = (self.current()?, self.config().await?);
         config.cluster_url = here.url().0.parse()?;
         // kube would hide a full disk for minutes, and repeat a write that may have been stored.
         config.default_retry = false;

@@ -12,6 +12,7 @@ mod restore;
 mod rotate;
 mod security;
 mod start;
+mod syncer;
 mod transfer;
 mod usage;
 mod ws;
@@ -39,6 +40,8 @@ enum Command {
     Graph(explain::GraphOptions),
     /// Shows what holds up a deletion, down to the finalizers at fault.
     Why(explain::WhyOptions),
+    /// Runs the pods that are placed on a SyncTarget on a real cluster.
+    Syncer(syncer::Options),
     /// Saves every workspace of a running server to one file, as of one moment.
     Backup(backup::Options),
     /// Makes a new store from a backup. It never overwrites one.
@@ -58,6 +61,7 @@ async fn main() -> ExitCode {
         Command::Ws(options) => ws::run(options).await,
         Command::Graph(options) => explain::graph(options).await,
         Command::Why(options) => explain::why(options).await,
+        Command::Syncer(options) => syncer::run(options).await,
         Command::Backup(options) => backup::run(options).await,
         Command::Restore(options) => tokio::task::block_in_place(|| restore::run(options)),
         Command::Compact(options) => compact::run(options),

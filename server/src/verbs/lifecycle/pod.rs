@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Attempt, Lifecycle, Outcome};
 
-/// A new pod is placed if it fits, and a bound one stays for its grace period.
+/// A new pod is placed if it fits. One that is bound, or that a syncer runs, has a grace period.
 pub struct Pod;
 
 impl Lifecycle for Pod {
@@ -24,7 +24,10 @@ impl Lifecycle for Pod {
         let requested = grace_seconds.map(|seconds| if seconds < 0 { 1 } else { seconds });
         let seconds = |seconds: i64| SignedDuration::from_secs(seconds.min(LONGEST));
         let Some(due) = time::parse(pod.at("metadata.deletionTimestamp").text()) else {
-            let grace = insula_kinds::pod::grace_period(pod, requested);
+            let grace = match insula_placement::delivery::is_running(pod) {
+                true => requested.unwrap_or(pod.at("spec.terminationGracePeriodSeconds").int()),
+                false => insula_kinds::pod::grace_period(pod, requested),
+            };
             return super::mark_deleted(pod, now + seconds(grace), grace);
         };
         let granted = pod.at("metadata.deletionGracePeriodSeconds").int();

@@ -63,8 +63,8 @@ impl Window for Consumers {
             && (self.reads_bindings && self.is_to_export(object) || openings.any(takes_it_in))
     }
 
-    fn ground(&self) -> Resource {
-        Resource::API_BINDINGS
+    fn grounds(&self) -> Vec<Resource> {
+        vec![Resource::API_BINDINGS]
     }
 
     fn is_moved_by(&self, change: &Change) -> bool {

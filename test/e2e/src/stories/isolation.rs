@@ -5,6 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::export_url::{Provider, accepted, claim, id_of};
+use super::placement::{ask, offer, until_slices};
+use super::syncer::grant_sync;
 use crate::*;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -40,6 +42,11 @@ async fn routes(admin: &Workspace) -> Result<BTreeSet<String>> {
         }
     }
     Ok(routes)
+}
+
+fn is_below_discovery(route: &str) -> bool {
+    let depth = route.matches('/').count() - usize::from(route.starts_with("/apis/"));
+    route.starts_with("/api") && depth > 2
 }
 
 async fn attempt(client: &Workspace, method: &str, route: &str) -> Result<(u16, String)> {
@@ -173,8 +180,7 @@ async fn no_route_of_an_export_leads_past_its_kinds_and_claims() -> Result<()> {
 
     let is_content = |route: &str| {
         let is_own = route.contains("/widgets") || route.contains("/apibindings");
-        let depth = route.matches('/').count() - usize::from(route.starts_with("/apis/"));
-        route.starts_with("/api") && depth > 2 && !is_own
+        is_below_discovery(route) && !is_own
     };
     let is_served = |route: &str| route.contains("/widgets") || route.contains("/openapi");
     type Routes<'a> = &'a dyn Fn(&str) -> bool;
@@ -196,5 +202,53 @@ async fn no_route_of_an_export_leads_past_its_kinds_and_claims() -> Result<()> {
     futures_util::future::try_join_all(walks).await?;
     assert_eq!(in_shop.get("backup").await.refusal()?.code, 404);
     assert_eq!(shop.get(NAMESPACES).await?.version(), before.version(), "something was written");
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_route_of_a_syncer_leads_past_what_is_placed() -> Result<()> {
+    let server = TestServer::with(with_people).await?;
+    let (shop, blog) = (server.workspace("shop").await?, server.workspace("blog").await?);
+    let root = server.root();
+    offer(&root, "east", 1).await?;
+    ask(&shop, 1, json!({})).await?;
+    until_slices(&shop, "Ready", json!({"east": 1})).await?;
+    for own in [&shop, &blog] {
+        let unplaced = pod_requesting("default", "0").in_namespace("other");
+        own.create(namespace("other")).await?;
+        own.create_all([secret("default"), config_map("default"), unplaced]).await?;
+    }
+    let routes = routes(&shop).await?;
+    let url = root.with_token(&grant_sync(&root, "east").await?.0).through("syncer/root/east");
+    let in_shop = url.at(&id_of(&shop).await?);
+
+    let is_shown = |method: &str, route: &str| {
+        let lists = ["/pods", "/configmaps", "/secrets", "/synctargets", "/namespaces"];
+        let path = route.trim_end_matches("?watch=true");
+        let is_placed =
+            path.contains("/placements") || path.starts_with("/api/v1/namespaces/default/status");
+        let is_listed =
+            lists.iter().any(|it| path.ends_with(it)) || path == "/api/v1/namespaces/default";
+        !is_below_discovery(route)
+            || (["GET", "HEAD"].contains(&method) && (is_placed || is_listed))
+    };
+    let callers: [(_, &[u16], &dyn Fn(&str, &str) -> bool); 4] = [
+        (in_shop.anonymous(), &[401], &|_, _| false),
+        (in_shop.with_token("bob"), &[403], &|_, _| false),
+        (url.at(&id_of(&blog).await?), &[403], &|_, _| false),
+        (in_shop.clone(), &[403, 404], &is_shown),
+    ];
+    let walks = callers.iter().map(async |(caller, codes, is_open)| {
+        let all = routes.iter().flat_map(|route| METHODS.map(|method| (route, method)));
+        for (route, method) in all.filter(|(route, method)| !is_open(method, route)) {
+            let (answered, text) = attempt(caller, method, route).await?;
+            ensure!(codes.contains(&answered), "{method} {route} gave {answered}: {text}");
+        }
+        Ok(())
+    });
+    futures_util::future::try_join_all(walks).await?;
+    for plural in ["pods", "configmaps", "secrets"] {
+        assert!(url.list(format!("api/v1/{plural}")).await?.is_empty(), "{plural}");
+    }
     Ok(())
 }

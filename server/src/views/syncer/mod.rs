@@ -70,7 +70,8 @@ impl View for SyncerView {
         match (verb, subresource) {
             ("get" | "list" | "watch", "" | "status") if SHOWN.contains(&resource) => {}
             ("update" | "patch", "status") if is_pod || resource == SYNC_TARGETS => {}
-            ("delete", "") if is_pod && !visit.content().is_some_and(is_live) => {}
+            ("delete", "")
+                if is_pod && !name.is_empty() && !visit.content().is_some_and(is_live) => {}
             _ => {
                 return Err(visit.refusal(
                     "a syncer reads what is placed, writes its pods' and its target's status, and \

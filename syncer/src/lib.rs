@@ -20,6 +20,7 @@ mod decide {
 mod pass;
 mod remote;
 mod report;
+mod tls;
 mod triggers;
 mod workers;
 

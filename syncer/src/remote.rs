@@ -44,7 +44,7 @@ pub fn name(object: &Value) -> &str {
 
 impl Remote {
     pub fn new(config: kube::Config) -> Result<Self> {
-        Ok(Self { client: config.try_into()?, prefix: String::new() })
+        Ok(Self { client: crate::tls::client(config)?, prefix: String::new() })
     }
 
     pub fn below(&self, path: &str) -> Self {

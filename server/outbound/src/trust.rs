@@ -31,12 +31,21 @@ impl Trust {
 
     /// Only the certificates in this PEM bundle, and what they have signed.
     pub fn bundle(pem: &[u8]) -> Result<Self, TrustError> {
-        let listed: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().collect();
+        Self::listed(CertificateDer::pem_slice_iter(pem).flatten().collect())
+    }
+
+    /// Only these certificates, and what they have signed.
+    pub fn listed(listed: Vec<CertificateDer<'static>>) -> Result<Self, TrustError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(listed.iter().cloned());
         let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
         let chains = chains.map_err(|_| TrustError("unable to parse bytes as PEM block".into()))?;
         Ok(Self(Arc::new(Bundle { listed, chains })))
+    }
+
+    /// Has another client believe these, and no others.
+    pub fn impose_on(&self, tls: &mut ClientConfig) {
+        tls.dangerous().set_certificate_verifier(self.0.clone());
     }
 
     pub(crate) fn tls(&self) -> ClientConfig {

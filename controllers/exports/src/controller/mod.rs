@@ -150,7 +150,12 @@ impl Controller for Exchange {
             }
             let [before, after] = [event.before(), event.after()]
                 .map(|side| side.map_or(&[][..], |it| &Binding::of(it).marks));
-            if before != after {
+            // The server may have stopped between a withdrawal and the removal of its labels.
+            let had_claims = || {
+                let export = binding.source(&state).map(|it| Export::of(it));
+                !binding.accepted.is_empty() || export.is_some_and(|it| !it.claims.is_empty())
+            };
+            if before != after || (event.before().is_none() && had_claims()) {
                 queue.add(Task::Labels(id));
             }
             self.waiting.review(id, &state, root);

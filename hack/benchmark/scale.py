@@ -62,16 +62,17 @@ def tree(trial: Trial) -> Figures:
 
 def million(trial: Trial) -> Figures:
     """Goes on to 1,000,000 workspaces, or for as long as the machine has memory to spare."""
-    step, count, seconds = 100_000, 0, 0.0
-    with servers.insula(trial.server.binary, flags=["--max-store-bytes", "1Ti"]) as server:
+    step, count, seconds, flags = 100_000, 0, 0.0, ["--max-store-bytes", "1Ti"]
+    with servers.insula(trial.server.binary, flags=flags) as server:
         while count < 1_000_000 and server.resident_bytes() < 0.7 * MACHINE_BYTES:
             count, seconds = count + step, _grow_tree(server.client.sandbox(), step)
         title = f"{count:,} workspaces, with `--max-store-bytes` raised"
         yield title, f"{server.resident_bytes() / 1e9:.1f} GB; the last {step:,} at {step / seconds:,.0f}/s"
         rates = _request_rates(Trial(server, 0))
         yield "gets and creates beside those", "{:,.0f}/s and {:,.0f}/s".format(*rates)
-        with servers.restarted(server, ["--max-store-bytes", "1Ti"]) as again:
-            yield "ready after SIGKILL, with those", f"{again.start_seconds:.0f} s, {again.resident_bytes() / 1e9:.1f} GB"
+        with servers.restarted(server, flags) as again:
+            size = again.resident_bytes() / 1e9
+            yield "ready after SIGKILL, with those", f"{again.start_seconds:.0f} s, {size:.1f} GB"
 
 
 def churn(trial: Trial) -> Figures:

@@ -232,7 +232,8 @@ async fn no_route_of_a_syncer_leads_past_what_is_placed() -> Result<()> {
         !is_below_discovery(route)
             || (["GET", "HEAD"].contains(&method) && (is_placed || is_listed))
     };
-    let callers: [(_, &[u16], &dyn Fn(&str, &str) -> bool); 4] = [
+    type MayCall<'a> = &'a dyn Fn(&str, &str) -> bool;
+    let callers: [(_, &[u16], MayCall); 4] = [
         (in_shop.anonymous(), &[401], &|_, _| false),
         (in_shop.with_token("bob"), &[403], &|_, _| false),
         (url.at(&id_of(&blog).await?), &[403], &|_, _| false),

@@ -27,6 +27,7 @@
 
 #![deny(missing_docs)]
 
+mod builder;
 mod catalog;
 mod controllers;
 mod credentials;
@@ -47,6 +48,7 @@ mod verbs;
 mod views;
 
 pub use axum::http::request::Parts as RequestHead;
+pub use builder::Builder;
 pub use credentials::write_private_file;
 pub use error::StartError;
 pub use handle::{Handle, HttpService};
@@ -64,5 +66,5 @@ pub use insula_webhook::{Service, ServiceResolver, ServiceRoute};
 pub use plugins::{AdmissionRequest, Denial};
 pub use replica_mark::mark_as_replica;
 pub use security::default_key_file;
-pub use server::{Builder, Server, Statistics};
+pub use server::{Server, Statistics};
 pub use {k8s_openapi, kube, serde_json};

@@ -57,6 +57,7 @@ async fn a_restored_server_serves_old_clients_and_makes_them_list_again() -> Res
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_store_moves_to_etcd_and_back() -> Result<()> {
     let (etcd, folder) = (EtcdCluster::start(1, &[])?, TempDir::new()?);
     let [first, replica, last, file] = ["1", "2", "3", "file"].map(|it| folder.path().join(it));

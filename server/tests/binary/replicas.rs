@@ -29,6 +29,7 @@ async fn time_to_collect(root: &Workspace) -> Result<Duration> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn service_outlasts_a_member_of_etcd_and_the_leading_replica() -> Result<()> {
     let (etcd, folder) = (EtcdCluster::start(3, &[("TLS", "1")])?, TempDir::new()?);
     let [a, b, c] = ["a", "b", "c"].map(|name| folder.path().join(name));
@@ -74,6 +75,7 @@ fn mistakes_in_the_flags_are_named() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn a_replica_that_lacks_its_keys_or_its_flags_is_told_so() -> Result<()> {
     let (etcd, folder) = (EtcdCluster::start(1, &[("TLS", "1")])?, TempDir::new()?);
     let [a, b] = ["a", "b"].map(|name| folder.path().join(name));

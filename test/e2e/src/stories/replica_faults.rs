@@ -41,6 +41,7 @@ async fn until_ended(watch: &mut Watch, version: &str) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_write_whose_reply_is_lost_is_settled_and_stored_once() -> Result<()> {
     let (_site, cable, far, near) = pair().await?;
     let mut watch = watch_after(&near, &now(&near).await?).await?;
@@ -54,6 +55,7 @@ async fn a_write_whose_reply_is_lost_is_settled_and_stored_once() -> Result<()> 
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_write_that_cannot_be_settled_is_not_said_to_have_failed() -> Result<()> {
     let (_site, cable, far, near) = pair().await?;
     let before = now(&far).await?;
@@ -75,6 +77,7 @@ async fn a_write_that_cannot_be_settled_is_not_said_to_have_failed() -> Result<(
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_large_write_that_is_interrupted_leaves_nothing() -> Result<()> {
     let (site, cable, far, near) = pair().await?;
     far.root().create(definition("Blob", "Namespaced")).await?;
@@ -97,6 +100,7 @@ async fn a_large_write_that_is_interrupted_leaves_nothing() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_replica_that_falls_behind_cleaning_loads_again_and_hides_no_gap() -> Result<()> {
     let (site, cable, far, near) = pair().await?;
     let kept = near.root().create(secret("kept")).await?;
@@ -123,6 +127,7 @@ async fn a_replica_that_falls_behind_cleaning_loads_again_and_hides_no_gap() -> 
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn writes_resume_when_etcd_returns() -> Result<()> {
     let site = Site::new().await?;
     let replica = site.replica("a").await?;
@@ -139,6 +144,7 @@ async fn writes_resume_when_etcd_returns() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_full_etcd_refuses_writes_and_serves_reads() -> Result<()> {
     let etcd = EtcdCluster::start(1, &[("FLAGS", "--quota-backend-bytes 2000000")])?;
     let site = Site::on(etcd).await?;

@@ -78,6 +78,7 @@ pub fn leads(replica: &TestServer) -> bool {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn any_replica_serves_any_request() -> Result<()> {
     let site = Site::new().await?;
     let replicas = site.three().await?;
@@ -119,6 +120,7 @@ async fn any_replica_serves_any_request() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn quota_is_exact_across_replicas_and_none_starves() -> Result<()> {
     const WRITES: usize = 600;
     let site = Site::new().await?;
@@ -142,6 +144,7 @@ async fn quota_is_exact_across_replicas_and_none_starves() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn no_update_is_lost_when_replicas_race_for_one_object() -> Result<()> {
     let site = Site::new().await?;
     let replicas = site.three().await?;
@@ -160,6 +163,7 @@ async fn no_update_is_lost_when_replicas_race_for_one_object() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn an_object_may_exceed_a_transaction_and_history_is_compacted() -> Result<()> {
     let site = Site::new().await?;
     let (a, b) = (site.replica("a").await?, site.replica("b").await?);
@@ -177,6 +181,7 @@ async fn an_object_may_exceed_a_transaction_and_history_is_compacted() -> Result
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_new_key_encrypts_only_once_every_replica_has_it() -> Result<()> {
     let site = Site::new().await?;
     let (a, b) = (site.replica("a").await?, site.replica("b").await?);
@@ -213,6 +218,7 @@ async fn a_new_key_encrypts_only_once_every_replica_has_it() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs etcd"]
 async fn a_replica_with_other_credentials_is_refused() -> Result<()> {
     let site = Site::new().await?;
     let _first = site.replica("a").await?;

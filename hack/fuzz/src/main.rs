@@ -9,7 +9,7 @@ mod rules;
 mod text;
 mod urls;
 
-// Private modules, which need nothing from the rest of their crates.
+// Private modules, which need nothing from the rest of their crates but `views` below.
 #[path = "../../../server/src/http/escape.rs"]
 mod escape;
 #[path = "../../../apis/merge/src/fixtures.rs"]
@@ -18,6 +18,13 @@ mod fixtures;
 mod jsonpath;
 #[path = "../../../server/src/http/path.rs"]
 mod path;
+
+/// In place of the server's table, so that the input chooses how many segments name a view.
+mod views {
+    pub fn arity(service: &str) -> Option<usize> {
+        service.parse::<u8>().ok().map(usize::from)
+    }
+}
 
 use std::sync::LazyLock;
 

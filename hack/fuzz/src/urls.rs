@@ -14,9 +14,10 @@ pub fn run(input: &[u8]) -> Option<()> {
     assert!((input.len()..=3 * input.len()).contains(&whole.len()));
 
     let path = str::from_utf8(input).ok()?;
-    let Target { cluster, local, route } = Target::parse(path);
+    let Target { service, cluster, local, route } = Target::parse(path);
     assert!(!cluster?.contains('/') && local.starts_with('/'));
-    assert_eq!(Target::parse(&format!("/clusters/other{local}")).route, route);
+    let view = service.map(|service| format!("/services/{service}")).unwrap_or_default();
+    assert_eq!(Target::parse(&format!("{view}/clusters/other{local}")).route, route);
     Some(())
 }
 

@@ -1,4 +1,5 @@
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use insula_apis::{ClusterId, Resource};
 
@@ -10,6 +11,8 @@ pub struct Change {
     pub revision: Revision,
     pub before: Option<Arc<Object>>,
     pub after: Option<Arc<Object>>,
+    /// When this process ordered it, or learned of it.
+    pub made_at: Instant,
     /// This removed its cluster's last object.
     pub(crate) ends_cluster: bool,
     parting: OnceLock<Box<Object>>,
@@ -22,7 +25,8 @@ impl Change {
         after: Option<Arc<Object>>,
         ends_cluster: bool,
     ) -> Self {
-        Self { revision, before, after, ends_cluster, parting: OnceLock::new() }
+        let made_at = Instant::now();
+        Self { revision, before, after, made_at, ends_cluster, parting: OnceLock::new() }
     }
 
     /// A change as a reader who does not see every object takes it. It is no part of the log.

@@ -51,7 +51,7 @@ impl Committer {
             replies.push((reply, outcome));
         }
         let superseded =
-            self.persist(&changes, &state).then(|| self.shared.publish(&changes, state));
+            self.persist(&changes, &state).then(|| self.shared.publish_own(&changes, state));
         // Rejections wait too: they may rest on writes of this batch.
         let failure = self.shared.failure();
         for (reply, outcome) in replies {

@@ -57,6 +57,10 @@ impl Queue {
         answer
     }
 
+    pub fn waiting(&self) -> usize {
+        self.lines.lock().waiting.values().map(VecDeque::len).sum()
+    }
+
     pub fn wake(&self) {
         self.unless_closed(|lines| lines.is_woken = true);
     }

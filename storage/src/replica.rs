@@ -5,6 +5,7 @@
 //! replicas as it does in one process.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crate::backend::Etcd;
@@ -30,12 +31,11 @@ pub(crate) struct Replica {
     /// When the last exchange began that brought the state up to the head.
     current_at: Instant,
     needs_reload: bool,
-    has_contact: bool,
 }
 
 impl Replica {
     pub fn new(shared: Arc<Shared>, etcd: Etcd) -> Self {
-        Self { shared, etcd, current_at: Instant::now(), needs_reload: false, has_contact: true }
+        Self { shared, etcd, current_at: Instant::now(), needs_reload: false }
     }
 
     pub fn run(mut self) {
@@ -91,7 +91,7 @@ impl Replica {
 
     /// A replica that cannot follow the log sends its watchers and the controllers elsewhere.
     fn note_contact(&mut self, has_contact: bool) {
-        if std::mem::replace(&mut self.has_contact, has_contact) != has_contact {
+        if self.shared.has_contact.swap(has_contact, Relaxed) != has_contact {
             self.etcd.offer_to_lead(has_contact);
             if !has_contact {
                 self.shared.break_routes();
@@ -148,7 +148,8 @@ impl Replica {
         let replies = batch.into_iter().zip(outcomes);
         match &appended {
             None | Some(Appended::Stored) => {
-                let superseded = appended.is_some().then(|| self.shared.publish(&changes, state));
+                let superseded =
+                    appended.is_some().then(|| self.shared.publish_own(&changes, state));
                 replies.for_each(|(it, outcome)| _ = it.reply.send(outcome));
                 drop(superseded);
             }

@@ -1,6 +1,7 @@
 //! What the committer and the store's users share.
 
-use std::sync::{Arc, Weak};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -26,6 +27,8 @@ pub(crate) trait Subscriber: Send + Sync {
     fn skip_ahead(&self);
 }
 
+type CommitObserver = Box<dyn Fn(usize, Duration) + Send + Sync>;
+
 pub(crate) struct Shared {
     pub clock: Arc<dyn Clock>,
     pub intake: Intake,
@@ -37,6 +40,9 @@ pub(crate) struct Shared {
     pub failure: Mutex<Option<Arc<str>>>,
     /// Only a replica has one.
     pub role: Option<watch::Sender<Role>>,
+    /// Whether a replica's last reading of the head succeeded.
+    pub has_contact: AtomicBool,
+    pub commit_observer: OnceLock<CommitObserver>,
     history_limits: HistoryLimits,
 }
 
@@ -82,6 +88,8 @@ impl Shared {
             subscribers: Mutex::default(),
             failure: Mutex::default(),
             role,
+            has_contact: AtomicBool::new(true),
+            commit_observer: OnceLock::new(),
             history_limits: history,
         })
     }
@@ -103,6 +111,15 @@ impl Shared {
         self.history.lock().extend(changes, self.clock.now());
         let superseded = self.current.swap(Arc::new(state));
         self.notify(|subscriber| subscriber.publish(changes));
+        superseded
+    }
+
+    /// [`Shared::publish`] for a batch that this process has stored.
+    pub fn publish_own(&self, changes: &[Arc<Change>], state: Snapshot) -> Arc<Snapshot> {
+        let superseded = self.publish(changes, state);
+        if let Some((observe, first)) = self.commit_observer.get().zip(changes.first()) {
+            observe(changes.len(), first.made_at.elapsed());
+        }
         superseded
     }
 

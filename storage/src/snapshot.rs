@@ -42,6 +42,12 @@ impl Snapshot {
         self.clusters.get(&id)
     }
 
+    /// Without the server's own clusters, and with `root`.
+    pub fn workspaces(&self) -> usize {
+        let own = [ClusterId::SYSTEM_ADMIN, ClusterId::SYSTEM_SCHEMAS];
+        self.clusters.len() - own.iter().filter(|id| self.clusters.contains_key(*id)).count()
+    }
+
     /// The clusters from `first` on, in the order of their ids. Only wildcard reads need this.
     pub fn clusters(
         &self,

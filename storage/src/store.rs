@@ -1,5 +1,7 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use insula_apis::time::Clock;
 use parking_lot::Mutex;
@@ -100,6 +102,28 @@ impl Store {
     /// Why the store takes no writes, while it does not.
     pub fn failure(&self) -> Option<Arc<str>> {
         self.shared.failure()
+    }
+
+    /// Whether this replica can read from etcd. `None` if it is not a replica.
+    pub fn has_contact(&self) -> Option<bool> {
+        self.shared.role.as_ref().map(|_| self.shared.has_contact.load(Relaxed))
+    }
+
+    /// Whether the committer has ended without being closed. Only a restart helps then.
+    pub fn has_crashed(&self) -> bool {
+        // It is locked for long only by `close`.
+        self.committer.try_lock().is_some_and(|it| it.as_ref().is_some_and(JoinHandle::is_finished))
+    }
+
+    /// The number of transactions that the committer has yet to take.
+    pub fn waiting(&self) -> usize {
+        self.shared.queue.waiting()
+    }
+
+    /// Tells `observer`, on the committer's thread, how many writes each stored batch had and how
+    /// long it took. A store keeps its first observer.
+    pub fn observe_commits(&self, observer: impl Fn(usize, Duration) + Send + Sync + 'static) {
+        self.shared.commit_observer.get_or_init(|| Box::new(observer));
     }
 
     /// The number of readers of the log itself.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use self::etcd::{Etcd, EtcdSettings};
 pub use self::files::{create_private_folder, write_private_file};
 pub use self::key_ring::{Fingerprint, KeyRing};
-pub use self::sled::{Sled, Vacancy, holds_store, lock};
+pub use self::sled::{Sled, Vacancy, bytes_on_disk, holds_store, lock};
 use crate::{Change, Object, Revision, Snapshot};
 
 pub trait Backend: Send {

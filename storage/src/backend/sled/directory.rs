@@ -52,6 +52,12 @@ pub fn holds_store(data_dir: &Path) -> bool {
     TRACES.iter().any(|name| data_dir.join(name).exists())
 }
 
+/// The size of the store's files, as far as they can be seen.
+pub fn bytes_on_disk(data_dir: &Path) -> u64 {
+    let entries = data_dir.join(STORE).read_dir().into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|file| file.len()).sum()
+}
+
 impl Directory {
     /// Also gives what the store must hold. That is unknown for one that has no `head` file.
     pub fn open(data_dir: &Path, key_path: &Path) -> Result<(Self, Option<Mark>), StorageError> {

@@ -16,7 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::directory::Directory;
-pub use self::directory::{Vacancy, holds_store, lock};
+pub use self::directory::{Vacancy, bytes_on_disk, holds_store, lock};
 use self::folder::Folder;
 use self::log::{Entry, Log};
 use self::mark::{Mark, MarkFile};

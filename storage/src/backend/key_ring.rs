@@ -33,7 +33,8 @@ impl FromStr for Fingerprint {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        u32::from_str_radix(text, 16).ok().and_then(NonZeroU32::new).map(Self).ok_or(())
+        let number = u32::from_str_radix(text, 16).ok().filter(|_| text.len() == 8);
+        number.and_then(NonZeroU32::new).map(Self).ok_or(())
     }
 }
 

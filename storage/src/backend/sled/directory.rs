@@ -227,7 +227,9 @@ fn read_fingerprints(store: &Path) -> Result<Vec<Fingerprint>, StorageError> {
     let path = store.join(FINGERPRINTS);
     let text = read_if_present(&path)?.unwrap_or_default();
     text.split_whitespace().map(str::parse).collect::<Result<_, _>>().map_err(|()| {
-        StorageError::damaged(&path, "it should list the fingerprints of encryption keys")
+        let why =
+            "it should list the fingerprints of encryption keys, and is made again if deleted";
+        StorageError::damaged(&path, why)
     })
 }
 

@@ -84,6 +84,8 @@ async fn the_loss_of_any_file_loses_nothing_unnoticed() {
         let refusal = outcome(&sample, |it| edit(it.join(name), |bytes| bytes[0] ^= 0x80));
         assert!(refusal.unwrap().contains(&format!("{name} is damaged")));
     }
+    let cut = outcome(&sample, |it| edit(it.join("store/fingerprints"), |bytes| bytes.truncate(4)));
+    assert!(cut.unwrap().contains("store/fingerprints is damaged"));
     let emptied_without_a_mark = outcome(&sample, |folder| {
         ["head", &snapshot].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap());
         edit(folder.join("store/db"), Vec::clear);

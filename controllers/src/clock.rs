@@ -4,6 +4,7 @@ use std::time::Duration;
 use insula_apis::time::{Clock, SignedDuration, Timestamp};
 use tokio::sync::watch;
 
+/// The real time.
 pub struct SystemClock;
 
 impl Clock for SystemClock {
@@ -25,10 +26,12 @@ impl Clock for SystemClock {
 pub struct ManualClock(watch::Sender<Timestamp>);
 
 impl ManualClock {
+    /// It stands still at this time.
     pub fn starting_at(time: Timestamp) -> Self {
         Self(watch::Sender::new(time))
     }
 
+    /// Wakes whatever was waiting for a time up to the new one.
     pub fn advance(&self, by: SignedDuration) {
         self.0.send_modify(|now| *now += by);
     }

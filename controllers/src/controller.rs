@@ -20,7 +20,7 @@ pub trait Controller: Send + Sync + 'static {
     /// Names one piece of work, such as an object. The queue holds each key at most once.
     type Key: Clone + Debug + Eq + Hash + Send + Sync + 'static;
 
-    /// Names it in logs.
+    /// Names it in logs and metrics.
     const NAME: &str;
 
     /// The least time between two turns. Whatever happens meanwhile is handled together.

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, select_all};
@@ -13,7 +14,7 @@ use crate::detached::Detached;
 use crate::instance::{Drive, Instance};
 use crate::pace::Pace;
 use crate::queue::backoff;
-use crate::{Controller, Next, Queue, Workspace};
+use crate::{Controller, Meter, Next, Queue, Workspace};
 
 const EVENTS_PER_TURN: usize = 4096;
 const KEYS_PER_TURN: usize = 256;
@@ -38,7 +39,8 @@ impl<C: Controller> Drive for Driver<C> {
     fn drive(mut self: Box<Self>, instance: Arc<Instance>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let (shared, pace) = (&instance.shared, Pace::new());
-            let (mut queue, mut detached) = (Queue::new(), Detached::new());
+            let meter = shared.environment.meters.of(C::NAME);
+            let (mut queue, mut detached) = (Queue::new(meter), Detached::new());
             let (clock, mut is_slow) = (&*shared.environment.clock, shared.is_for_guests);
             loop {
                 let worker =
@@ -46,6 +48,7 @@ impl<C: Controller> Drive for Driver<C> {
                 let turn = Box::pin(self.turn(&instance, &mut queue, &mut detached, &pace));
                 let turn = pace.run(&mut is_slow, turn).await;
                 drop(worker);
+                queue.report_depth();
                 match turn {
                     Turn::WorkspaceGone => return,
                     Turn::Panicked => {
@@ -100,25 +103,25 @@ impl<C: Controller> Driver<C> {
         detached: &mut Detached<C::Key>,
         pace: &Pace,
     ) -> Turn {
-        let workspace = match AssertUnwindSafe(self.observe(instance, queue, pace))
-            .catch_unwind()
-            .await
-        {
+        let observing = AssertUnwindSafe(self.observe(instance, queue, pace));
+        let workspace = match observing.catch_unwind().await {
             Ok(Some(workspace)) => workspace,
             Ok(None) => return Turn::WorkspaceGone,
             Err(_) => {
                 tracing::error!(controller = C::NAME, cluster = %instance.cluster, "restarting after a panic");
                 (self.controller, self.panics) = (None, self.panics + 1);
+                queue.meter.failures.fetch_add(1, Relaxed);
                 instance.clear();
                 return Turn::Panicked;
             }
         };
         queue.wake_due(workspace.now());
+        queue.report_depth();
         let mut keys = queue.take(KEYS_PER_TURN - detached.count());
         let Some(controller) = self.controller.as_ref().filter(|_| !keys.is_empty()) else {
             return Turn::Observed;
         };
-        let (workspace, cluster) = (&workspace, workspace.id());
+        let (workspace, cluster, meter) = (&workspace, workspace.id(), &queue.meter);
         keys.retain(|key| {
             if detached.defer(key) {
                 return false;
@@ -126,11 +129,13 @@ impl<C: Controller> Driver<C> {
             let work = catch_unwind(AssertUnwindSafe(|| controller.detach(key, workspace)));
             let failed = |_| Some(async { Err(ApiError::internal("it panicked")) }.boxed());
             let Some(work) = work.unwrap_or_else(failed) else { return true };
-            detached.start(key.clone(), attempt::<C>(key.clone(), cluster, work));
+            let (key, meter) = (key.clone(), meter.clone());
+            detached
+                .start(key.clone(), async move { attempt::<C>(key, cluster, &meter, work).await });
             false
         });
         let reconcile = |key| {
-            attempt::<C>(key, cluster, async move {
+            attempt::<C>(key, cluster, meter, async move {
                 pace.pause_if_due().await;
                 controller.reconcile(key, workspace).await
             })
@@ -169,17 +174,22 @@ impl<C: Controller> Driver<C> {
 async fn attempt<C: Controller>(
     key: impl Debug,
     cluster: ClusterId,
+    meter: &Meter,
     work: impl Future<Output = Result<Next, ApiError>>,
 ) -> Next {
     let controller = C::NAME;
+    meter.reconciliations.fetch_add(1, Relaxed);
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(Ok(next)) => return next,
         // Losing a race is routine: the next turn sees what happened.
-        Ok(Err(error)) if error.is(Reason::Conflict) || error.is(Reason::AlreadyExists) => {}
+        Ok(Err(error)) if error.is(Reason::Conflict) || error.is(Reason::AlreadyExists) => {
+            return Next::Later;
+        }
         Ok(Err(error)) => {
             tracing::warn!(controller, %cluster, ?key, error = ?error.message, "will retry")
         }
         Err(_) => tracing::error!(controller, %cluster, ?key, "will retry after a panic"),
     }
+    meter.failures.fetch_add(1, Relaxed);
     Next::Later
 }

@@ -11,6 +11,15 @@ const SLICE: Duration = Duration::from_millis(2);
 /// A step this long has met one event or key that takes longer than a slice.
 const LONG_STEP: Duration = Duration::from_millis(20);
 
+/// Does long work in place, after handing this thread's other tasks to another thread. A runtime
+/// that has only one thread waits for it.
+pub fn run_blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
+
 /// When the running step of a turn began.
 pub(crate) struct Pace(Mutex<Instant>);
 
@@ -36,9 +45,7 @@ impl Pace {
             let start = Instant::now();
             *self.0.lock() = start;
             let mut step = || turn.as_mut().poll(context);
-            let can_leave =
-                *is_slow && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
-            let outcome = if can_leave { tokio::task::block_in_place(step) } else { step() };
+            let outcome = if *is_slow { run_blocking(step) } else { step() };
             *is_slow |= start.elapsed() > LONG_STEP;
             outcome
         })

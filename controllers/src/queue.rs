@@ -1,12 +1,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::Hash;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use insula_apis::time::Timestamp;
 use tokio::time::Instant;
 
-use crate::Next;
+use crate::{Meter, Next};
 
 /// The keys that a controller has yet to reconcile. A key is in it at most once.
 pub struct Queue<K> {
@@ -15,6 +17,15 @@ pub struct Queue<K> {
     setbacks: HashMap<K, u32>,
     pub(crate) retries: Timers<K, Instant>,
     pub(crate) deadlines: Timers<K, Timestamp>,
+    pub(crate) meter: Arc<Meter>,
+    /// Its part of [`Meter::queued`].
+    reported: u64,
+}
+
+impl<K> Drop for Queue<K> {
+    fn drop(&mut self) {
+        self.meter.queued.fetch_sub(self.reported, Relaxed);
+    }
 }
 
 /// From 2 ms, doubling up to about a minute.
@@ -23,9 +34,18 @@ pub(crate) fn backoff(setbacks: u32) -> Duration {
 }
 
 impl<K: Clone + Eq + Hash> Queue<K> {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(meter: Arc<Meter>) -> Self {
         let (order, ready, setbacks) = Default::default();
-        Self { order, ready, setbacks, retries: Timers::new(), deadlines: Timers::new() }
+        let (retries, deadlines) = (Timers::new(), Timers::new());
+        Self { order, ready, setbacks, retries, deadlines, meter, reported: 0 }
+    }
+
+    pub(crate) fn report_depth(&mut self) {
+        let depth = (self.order.len() + self.retries.by_key.len()) as u64;
+        let before = std::mem::replace(&mut self.reported, depth);
+        if depth != before {
+            self.meter.queued.fetch_add(depth.wrapping_sub(before), Relaxed);
+        }
     }
 
     /// Has the key reconciled in this turn or the next.

@@ -1,37 +1,39 @@
 //! Starts and stops controllers as workspaces come and go.
 
-use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
+use futures_util::FutureExt;
+use insula_apis::ClusterId;
 use insula_apis::time::Clock;
-use insula_apis::{ClusterId, Resource};
-use insula_storage::{Change, Dispatcher, Key, Route, Scope, Sink, Store};
+use insula_storage::{Dispatcher, Key, Route, Snapshot, Store};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 use tokio_util::task::TaskTracker;
 
-use crate::demand::Concern;
 use crate::driver::{Driver, Factory};
-use crate::informer::defines_kinds;
 use crate::instance::{Drive, Instance};
-use crate::{Clients, Controller, Demand, Workspace};
+use crate::review::{Requests, Review};
+use crate::{Clients, Controller, Demand, Meters, Workspace};
 
 /// How many turns run at once. Others wait in line, so workspaces take turns.
 const WORKERS: usize = 128;
 /// The same for controllers whose steps are long, each of which takes a thread.
 const SLOW_WORKERS: usize = 4;
 
+/// What the server lends to its controllers.
 #[derive(Clone)]
 pub struct Environment {
     pub store: Arc<Store>,
     pub dispatcher: Arc<Dispatcher>,
     pub clients: Arc<dyn Clients>,
     pub clock: Arc<dyn Clock>,
+    pub meters: Arc<Meters>,
 }
 
 pub(crate) struct Shared {
@@ -57,6 +59,7 @@ type Starter = Box<dyn Fn() -> Box<dyn Drive> + Send + Sync>;
 pub struct RuntimeBuilder {
     starters: Vec<Starter>,
     on_demand: Vec<(Demand, Starter)>,
+    names: Vec<&'static str>,
     is_for_guests: bool,
 }
 
@@ -93,41 +96,6 @@ struct Fleet {
     running: Mutex<Option<Running>>,
 }
 
-/// Passes on the clusters that may need other controllers than they have.
-#[derive(Clone)]
-pub(crate) struct Review(mpsc::UnboundedSender<ClusterId>);
-
-impl Review {
-    pub fn request(&self, id: ClusterId) {
-        // Nobody listens once the runtime has stopped.
-        let _ = self.0.send(id);
-    }
-}
-
-impl Sink for Review {
-    fn deliver(&self, changes: &[Arc<Change>]) {
-        // Changes that are delivered together share their cluster.
-        if let Some(change) = changes.iter().find(|it| it.before.is_some() != it.after.is_some()) {
-            self.request(change.object().cluster());
-        }
-    }
-}
-
-/// Asks for reviews on behalf of a [`Demand::when`].
-struct Lookout(Review, Concern);
-
-impl Sink for Lookout {
-    fn deliver(&self, changes: &[Arc<Change>]) {
-        let Some(object) = changes.first().map(|change| change.object()) else { return };
-        let resource = &object.key().resource;
-        if defines_kinds(resource) {
-            self.0.request(object.cluster());
-        } else if catch_unwind(AssertUnwindSafe(|| self.1(resource))).unwrap_or(true) {
-            self.0.deliver(changes);
-        }
-    }
-}
-
 fn starter<C: Controller>(factory: impl Fn(&Workspace) -> C + Send + Sync + 'static) -> Starter {
     let factory: Factory<C> = Arc::new(factory);
     Box::new(move || Box::new(Driver::new(factory.clone())))
@@ -140,6 +108,7 @@ impl RuntimeBuilder {
         factory: impl Fn(&Workspace) -> C + Send + Sync + 'static,
     ) -> Self {
         self.starters.push(starter(factory));
+        self.names.push(C::NAME);
         self
     }
 
@@ -150,23 +119,16 @@ impl RuntimeBuilder {
         factory: impl Fn(&Workspace) -> C + Send + Sync + 'static,
     ) -> Self {
         self.on_demand.push((demand, starter(factory)));
+        self.names.push(C::NAME);
         self
     }
 
     /// Starts on the current tokio runtime, with the workspaces that already exist.
     pub fn start(self, environment: Environment) -> Runtime {
-        let (sender, mut requests) = mpsc::unbounded_channel();
-        let review = Review(sender);
-        let demanding = self.on_demand.iter().flat_map(|(demand, _)| demand.resources.clone());
-        let resources: BTreeSet<_> = demanding.chain([Resource::LOGICAL_CLUSTERS]).collect();
-        let route = |resource, sink: Arc<dyn Sink>| {
-            let watch = environment.dispatcher.watch(Scope { cluster: None, resource }, sink);
-            watch.expect("a watch of all clusters from now on cannot fail").1
-        };
-        let named = resources.into_iter().map(|it| route(Some(it), Arc::new(review.clone())));
-        let concerns = self.on_demand.iter().filter_map(|(demand, _)| demand.concern.clone());
-        let others = concerns.map(|it| route(None, Arc::new(Lookout(review.clone(), it))));
-        let routes = named.chain(others).collect();
+        self.names.iter().for_each(|name| drop(environment.meters.of(name)));
+        let (review, requests) = Review::new();
+        let demands = self.on_demand.iter().map(|(demand, _)| demand);
+        let routes = review.follow(&environment.dispatcher, demands);
         let state = environment.store.snapshot();
         let line =
             |most| Semaphore::new(if self.is_for_guests { Semaphore::MAX_PERMITS } else { most });
@@ -181,24 +143,31 @@ impl RuntimeBuilder {
         });
         let running = Mutex::new(Some(Running::default()));
         let fleet = Arc::new(Fleet { shared, controllers: self, running });
-
-        let supervised = fleet.clone();
-        let supervisor = fleet.shared.handle.spawn(async move {
-            for (id, _) in state.clusters(None) {
-                supervised.adjust(id);
-                // Letting each finish keeps a restart from holding a task for every workspace.
-                tokio::task::yield_now().await;
-            }
-            drop(state);
-            while let Some(id) = requests.recv().await {
-                supervised.adjust(id);
-            }
-        });
+        let supervisor = tokio::spawn(fleet.clone().supervise(state, requests));
         Runtime { fleet, supervisor: supervisor.abort_handle(), _routes: routes, guests: None }
     }
 }
 
 impl Fleet {
+    /// Adjusts the clusters of `state`, and then each one that is requested.
+    async fn supervise(self: Arc<Self>, state: Arc<Snapshot>, mut requests: Requests) {
+        let adjusting = async {
+            for (id, _) in state.clusters(None) {
+                self.adjust(id);
+                // Letting each finish keeps a restart from holding a task for every workspace.
+                tokio::task::yield_now().await;
+            }
+            drop(state);
+            while let Some(id) = requests.recv().await {
+                self.adjust(id);
+            }
+        };
+        if AssertUnwindSafe(adjusting).catch_unwind().await.is_err() {
+            tracing::error!("after a panic, new workspaces get no controllers; restart the server");
+            self.shared.environment.meters.has_crashed.store(true, Relaxed);
+        }
+    }
+
     /// Gives a cluster the controllers that it needs now, and no others.
     fn adjust(&self, id: ClusterId) {
         if self.shared.is_for_guests && id.is_system() {

@@ -140,6 +140,7 @@ impl Bench {
             store: self.store.clone(),
             dispatcher: self.dispatcher.clone(),
             clients: Arc::new(NoApi),
+            meters: Arc::default(),
             clock: Arc::new(SystemClock),
         })
     }

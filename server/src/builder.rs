@@ -11,7 +11,7 @@ use insula_apis::codec::yaml;
 use insula_apis::time::Clock;
 use insula_controllers::SystemClock;
 use insula_outbound::Cidr;
-use insula_quota::Capacity;
+use insula_quota::{Capacity, QuotaGuard};
 use insula_storage::backend::{self, Etcd, EtcdSettings, Memory, Sled};
 use insula_storage::{Backend, HistoryLimits, Store, StoreOptions};
 use insula_webhook::{ServiceResolver, Webhooks};
@@ -21,6 +21,7 @@ use tokio::task::spawn_blocking;
 use crate::credentials::{Credentials, create_private_folder};
 use crate::http::Listener;
 use crate::leadership::Leadership;
+use crate::metrics::Meters;
 use crate::plugins::Plugins;
 use crate::replica_mark::{mark_as_replica, refuse_replica};
 use crate::security::{Security, default_key_file};
@@ -45,6 +46,7 @@ pub struct Builder {
     pub(crate) security: Security,
     pub(crate) plugins: Plugins,
     capacity: Capacity,
+    meters: Arc<Meters>,
 }
 
 impl Builder {
@@ -61,6 +63,7 @@ impl Builder {
             security: Security::default(),
             plugins: Plugins::default(),
             capacity: Capacity::of_this_machine(),
+            meters: Arc::default(),
         }
     }
 
@@ -157,6 +160,8 @@ impl Builder {
             settings.capacity,
             settings.webhooks,
         );
+        api.meters = settings.meters;
+        api.meters.follow(&api.store);
         settings.plugins.install_in(&mut api)?;
         let api = Arc::new(api);
         let app = Arc::new(settings.security.guard(api.clone(), &credentials)?);
@@ -175,7 +180,7 @@ impl Builder {
         Ok(Server {
             controllers: Leadership::follow(&api.store, move || controllers::start(&controlled)),
             listener: port.map(|(socket, tls)| Listener::serve(socket, tls, app.clone())),
-            _serving: Serving { api: api.clone(), _app: app },
+            serving: Serving(app),
             api,
             address,
             kubeconfig,
@@ -190,9 +195,10 @@ impl Builder {
             create_private_folder(path)
                 .map_err(|error| StartError::File { path: path.clone(), error })?;
         }
+        let refusals = self.meters.quota_refusals.clone();
         let options = StoreOptions {
             clock: self.clock.clone(),
-            guards: verbs::guards(self.capacity),
+            guards: verbs::guards(QuotaGuard { capacity: self.capacity, refusals }),
             recurs: verbs::recurs,
             history: self.history,
         };
@@ -202,6 +208,7 @@ impl Builder {
         let (backend, lock): (Box<dyn Backend>, _) = match &self.data_dir {
             Some(folder) if !self.in_memory => {
                 refuse_replica(folder)?;
+                self.meters.store_folder.get_or_init(|| folder.clone());
                 (Box::new(Sled::open(folder, &self.security.key_file(folder))?), None)
             }
             folder => (Box::new(Memory), folder.as_deref().map(backend::lock).transpose()?),

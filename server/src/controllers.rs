@@ -27,17 +27,18 @@ use crate::tenancy::DefaultBindings;
 use crate::verbs::{Api, Attempt, Plan};
 
 pub fn start(api: &Arc<Api>) -> Runtime {
-    let root_ca = api.root_ca.clone();
+    let (root_ca, collected) = (api.root_ca.clone(), api.meters.collected.clone());
     let (issuer, bundle) = (api.tokens.clone(), api.root_ca.clone());
     let environment = Environment {
         store: api.store.clone(),
         dispatcher: api.dispatcher.clone(),
         clients: Arc::new(InProcess(api.clone())),
         clock: api.clock.clone(),
+        meters: api.meters.controllers.clone(),
     };
     let guests = api.plugins.controllers.start(api, &environment);
     Runtime::builder()
-        .with(Collector::start)
+        .with(move |workspace| Collector::start(workspace, collected.clone()))
         .with(QuotaController::start)
         .with(move |workspace| Namespaces::start(workspace, root_ca.clone()))
         .with(Workspaces::start)

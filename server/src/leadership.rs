@@ -43,8 +43,7 @@ impl Leadership {
     }
 
     pub fn activity(&self) -> Activity {
-        let idle = Activity { workspaces: 0, controllers: 0, busy: 0 };
-        self.running.lock().as_ref().map_or(idle, Runtime::activity)
+        self.running.lock().as_ref().map(Runtime::activity).unwrap_or_default()
     }
 
     /// Waits until no controller is running.

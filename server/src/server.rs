@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::http::{App, DRAIN_TIME, Listener};
 use crate::leadership::Leadership;
 use crate::verbs::Api;
-use crate::{Builder, Handle};
+use crate::{Builder, Handle, Metrics};
 
 /// A running server. Dropping it stops it abruptly; [`Server::stop`] drains it.
 ///
@@ -23,7 +23,7 @@ pub struct Server {
     pub(crate) listener: Option<Listener>,
     pub(crate) controllers: Leadership,
     pub(crate) api: Arc<Api>,
-    pub(crate) _serving: Serving,
+    pub(crate) serving: Serving,
     pub(crate) address: SocketAddr,
     pub(crate) kubeconfig: String,
     pub(crate) kubeconfig_path: Option<PathBuf>,
@@ -31,16 +31,14 @@ pub struct Server {
 }
 
 /// Dropping it ends the requests and the store, even if clients still hold replies.
-pub(crate) struct Serving {
-    pub api: Arc<Api>,
-    pub _app: Arc<App>,
-}
+pub(crate) struct Serving(pub Arc<App>);
 
 impl Drop for Serving {
     fn drop(&mut self) {
-        self.api.store.close();
-        self.api.dispatcher.end_all();
-        self.api.handle.abort();
+        let api = &self.0.api;
+        api.store.close();
+        api.dispatcher.end_all();
+        api.handle.abort();
     }
 }
 
@@ -112,15 +110,30 @@ impl Server {
         }
     }
 
-    /// Finishes the writes under way, gives each watch a last bookmark to resume from, and releases
-    /// the port and the data directory.
+    /// What `/metrics` serves.
+    pub fn metrics(&self) -> Metrics {
+        Metrics(Arc::downgrade(&self.serving.0))
+    }
+
+    /// Makes `/readyz` fail from now on, while all else is served. A load balancer that is given
+    /// time between this and [`Server::stop`] sends no request to a closed port.
+    pub fn announce_stop(&self) {
+        self.serving.0.under_way.close();
+    }
+
+    /// Finishes the requests under way, gives each watch a last bookmark to resume from, and
+    /// releases the port and the data directory. Each of the first two gets 3 s at most.
     pub async fn stop(self) {
+        self.announce_stop();
         self.listener.iter().for_each(Listener::stop_accepting);
         self.controllers.stop().await;
-        if timeout(DRAIN_TIME, self.api.handle.drain()).await.is_err() {
+        let answered =
+            async { tokio::join!(self.api.handle.drain(), self.serving.0.under_way.wait()) };
+        if timeout(DRAIN_TIME, answered).await.is_err() {
             self.api.handle.abort();
             self.api.handle.drain().await;
         }
+        // Only with no commit to follow is the last bookmark one that the next start accepts.
         let store = self.api.store.clone();
         spawn_blocking(move || store.close()).await.expect("closing does not panic");
         self.api.dispatcher.end_all();

@@ -1,6 +1,8 @@
 //! Queues what the judge puts in question, and turns its verdicts into writes.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use insula_apis::{ApiError, Reason};
 use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
@@ -12,6 +14,7 @@ use crate::{Judge, Verdict, disown, warning};
 pub struct Collector {
     _objects: Informer,
     judge: Judge,
+    collected: Arc<AtomicU64>,
 }
 
 /// An object to judge.
@@ -24,9 +27,27 @@ pub struct Case {
 }
 
 impl Collector {
-    pub fn start(workspace: &Workspace) -> Self {
+    /// `collected` counts the objects that it deletes.
+    pub fn start(workspace: &Workspace, collected: Arc<AtomicU64>) -> Self {
         let objects = workspace.inform(Selection::all_kinds().only(matters));
-        Self { _objects: objects, judge: Judge::default() }
+        Self { _objects: objects, judge: Judge::default(), collected }
+    }
+
+    async fn apply(
+        &self,
+        verdict: Verdict,
+        object: &Arc<Object>,
+        workspace: &Workspace,
+    ) -> Result<(), ApiError> {
+        match verdict {
+            Verdict::Keep => Ok(()),
+            Verdict::Edit(edit, checks) => workspace.client().edit(object, edit, checks).await,
+            Verdict::Delete(policy, checks) => {
+                workspace.client().delete(object, policy.into(), checks).await?;
+                self.collected.fetch_add(1, Relaxed);
+                Ok(())
+            }
+        }
     }
 }
 
@@ -55,27 +76,13 @@ impl Controller for Collector {
                 warning::report(workspace, object, reference).await?;
             }
         }
-        match apply(self.judge.decide(view, object, &owners), object, workspace).await {
+        match self.apply(self.judge.decide(view, object, &owners), object, workspace).await {
             // What may not be deleted, such as the default namespace, must not hold up its owners.
             Err(error) if error.is(Reason::Forbidden) => {
-                apply(disown(object, &owners), object, workspace).await
+                self.apply(disown(object, &owners), object, workspace).await
             }
             outcome => outcome,
         }
         .map(|()| Next::Never)
-    }
-}
-
-async fn apply(
-    verdict: Verdict,
-    object: &Arc<Object>,
-    workspace: &Workspace,
-) -> Result<(), ApiError> {
-    match verdict {
-        Verdict::Keep => Ok(()),
-        Verdict::Edit(edit, checks) => workspace.client().edit(object, edit, checks).await,
-        Verdict::Delete(policy, checks) => {
-            workspace.client().delete(object, policy.into(), checks).await
-        }
     }
 }

@@ -1,5 +1,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use insula_apis::{ApiError, ClusterId, Resource};
 use insula_storage::{Change, Entries, Guard, Intent, Object, RESERVED, Snapshot};
@@ -7,10 +9,17 @@ use insula_storage::{Change, Entries, Guard, Intent, Object, RESERVED, Snapshot}
 use crate::demand::Demand;
 use crate::limits::{self, Quota};
 use crate::logical_cluster::{self, object_limit, path_of};
-use crate::{Capacity, bounds, capacity, charges};
+use crate::{Capacity, Refusals, bounds, capacity, charges};
 
 /// Refuses a transaction that takes usage past a limit. One that adds no usage always passes.
-pub struct QuotaGuard(pub Capacity);
+pub struct QuotaGuard {
+    pub capacity: Capacity,
+    pub refusals: Arc<Refusals>,
+}
+
+fn counted(count: &AtomicU64, why: Option<String>) -> Option<String> {
+    why.inspect(|_| _ = count.fetch_add(1, Relaxed))
+}
 
 fn forbidden(object: &Object, why: Option<String>) -> Result<(), ApiError> {
     let key = object.key();
@@ -45,15 +54,16 @@ impl Guard for QuotaGuard {
         let Some(first) = changes.first().filter(|_| intent != Intent::Upkeep) else {
             return Ok(());
         };
+        let Refusals { resource_quota, object_limit, workspace_quota, capacity } = &*self.refusals;
         let mut runs = changes.chunk_by(|a, b| a.object().cluster() == b.object().cluster());
         let why = runs.find_map(|run| {
             let id = run[0].object().cluster();
             // As upstream, a ResourceQuota charges a status for what it reports but accepts it.
             let local = || (intent != Intent::Report).then(|| in_namespaces(state, id, run))?;
-            local()
-                .or_else(|| in_cluster(state, id, run))
-                .or_else(|| in_subtrees(state, id, changes))
-                .or_else(|| self.0.refusal(state, id, run))
+            counted(resource_quota, local())
+                .or_else(|| counted(object_limit, in_cluster(state, id, run)))
+                .or_else(|| counted(workspace_quota, in_subtrees(state, id, changes)))
+                .or_else(|| counted(capacity, self.capacity.refusal(state, id, run)))
         });
         forbidden(first.object(), why)
     }

@@ -14,6 +14,7 @@ mod kinds;
 mod limits;
 mod logical_cluster;
 mod measure;
+mod refusals;
 mod report;
 pub mod reserve;
 mod scope;
@@ -25,6 +26,7 @@ pub use controller::QuotaController;
 pub use guard::QuotaGuard;
 pub use kinds::kinds;
 pub use logical_cluster::admit_object_limit;
+pub use refusals::Refusals;
 pub use report::report;
 
 pub const WORKSPACE_QUOTAS: Resource = Resource::of("workspacequotas.insula.dev");

@@ -12,11 +12,13 @@
 //! webhook or its client holds up no other.
 
 mod lines;
+mod recent;
 mod scheduler;
 mod seat;
 mod tenant;
 #[cfg(test)]
 mod tests;
 
-pub use scheduler::{Scheduler, TenantLimits};
+pub use scheduler::{Occupancy, Scheduler, TenantLimits};
 pub use seat::{Seat, Slot};
+pub use tenant::Traffic;

@@ -62,6 +62,11 @@ impl Lines {
         self.cores
     }
 
+    pub fn waiting(&self) -> usize {
+        self.tenants.lock().iter().flat_map(|line| &line.flows).map(|it| it.waiting.len()).sum()
+    }
+
+    /// Completes with the flow's turn.
     pub fn join(&self, flow: &Arc<Flow>) -> oneshot::Receiver<()> {
         let (sender, turn) = oneshot::channel();
         let mut tenants = self.tenants.lock();

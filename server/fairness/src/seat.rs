@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use futures_util::task::AtomicWaker;
 use insula_apis::ApiError;
-use tokio::runtime::{Handle, RuntimeFlavor};
+use insula_controllers::run_blocking;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::lines::Lines;
-use crate::scheduler::too_many;
+use crate::recent::Count;
 use crate::tenant::{BODY_BYTES, Flow, Load};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Slot {
         let (count, what) = slot.count();
         slot.flow.requests.fetch_add(usize::from(used_for == Use::Request), Relaxed);
         if count.fetch_add(1, Relaxed) >= most {
-            return Err(too_many(format_args!(
+            return Err(slot.flow.tenant.throttle(format_args!(
                 "a top-level workspace and those below it may have {most} {what} at once"
             )));
         }
@@ -59,6 +59,7 @@ impl Drop for Slot {
     }
 }
 
+/// A request's or a watch's place in its flow.
 pub struct Seat {
     slot: Slot,
     lines: Arc<Lines>,
@@ -101,12 +102,18 @@ impl Seat {
     ) -> Result<OwnedSemaphorePermit, ApiError> {
         let room = self.flow().tenant.body_bytes.clone().acquire_many_owned(bytes);
         tokio::time::timeout(patience, room).await.ok().and_then(Result::ok).ok_or_else(|| {
-            too_many(format_args!(
+            self.flow().tenant.throttle(format_args!(
                 "a top-level workspace and those below it may be sending {BODY_BYTES} bytes at once"
             ))
         })
     }
 
+    /// Tells the tenant's [`Traffic`](crate::Traffic) that rights, quota or admission refused it.
+    pub fn note_forbidden(&self) {
+        self.flow().tenant.count(Count::Forbidden, Instant::now());
+    }
+
+    /// Polls `work` to its end, each time as a [`step`](Self::step).
     pub async fn run<T>(&mut self, mut work: Pin<&mut impl Future<Output = T>>) -> T {
         std::future::poll_fn(|context| self.step(context, |context| work.as_mut().poll(context)))
             .await
@@ -138,12 +145,7 @@ impl Seat {
         self.signal.has_work.swap(false, AcqRel);
         let waker = Waker::from(self.signal.clone());
         let work = || flow.tenant.measure(start, || work(&mut Context::from_waker(&waker)));
-        let outcome = match thread {
-            Some(_) if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread => {
-                tokio::task::block_in_place(work)
-            }
-            _ => work(),
-        };
+        let outcome = if thread.is_some() { run_blocking(work) } else { work() };
         if outcome.is_ready() {
             self.signal.has_work.store(true, Release);
         }

@@ -5,8 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use insula_apis::{ApiError, Reason};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Semaphore;
+
+use crate::recent::{Count, Recent};
 
 /// A tenant waits its turn if one step of all its requests would take longer than this.
 const CROWDED: Duration = Duration::from_millis(8);
@@ -32,8 +35,24 @@ pub struct Tenant {
     /// These are in nanoseconds after `born`.
     suspect_until: AtomicU64,
     heavy_until: AtomicU64,
+    recent: Recent,
 }
 
+/// What a tenant has open now, and what it did in about the last minute.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub watches: usize,
+    pub connections: usize,
+    pub requests: u64,
+    /// How long the steps of its requests and watches took.
+    pub busy: Duration,
+    /// Requests that one of the [`TenantLimits`](crate::TenantLimits) refused.
+    pub throttled: u64,
+    /// See [`Seat::note_forbidden`](crate::Seat::note_forbidden).
+    pub forbidden: u64,
+}
+
+/// One user's requests in one workspace.
 pub struct Flow {
     pub tenant: Arc<Tenant>,
     pub requests: AtomicUsize,
@@ -59,9 +78,39 @@ impl Tenant {
             born: Instant::now(),
             suspect_until: AtomicU64::new(0),
             heavy_until: AtomicU64::new(0),
+            recent: Recent::default(),
         }
     }
 
+    pub fn count(&self, count: Count, now: Instant) {
+        self.recent.add(count, 1, now - self.born);
+    }
+
+    pub fn traffic(&self, now: Instant) -> Traffic {
+        let read = |count| self.recent.read(count, now - self.born);
+        Traffic {
+            watches: self.watches.load(Relaxed),
+            connections: self.connections.load(Relaxed),
+            requests: read(Count::Requests),
+            busy: self.busy(now),
+            throttled: read(Count::Throttled),
+            forbidden: read(Count::Forbidden),
+        }
+    }
+
+    pub fn busy(&self, now: Instant) -> Duration {
+        Duration::from_nanos(self.recent.read(Count::BusyNanos, now - self.born))
+    }
+
+    /// The refusal of a request that may be tried again.
+    pub fn throttle(&self, why: impl std::fmt::Display) -> ApiError {
+        self.count(Count::Throttled, Instant::now());
+        let message = format_args!("Too many requests, please try again later: {why}");
+        ApiError::new(Reason::TooManyRequests, message)
+            .with_details(|details| details.retry_after_seconds = Some(1))
+    }
+
+    /// How long its steps have lately taken, on average.
     pub fn step(&self) -> Duration {
         Duration::from_nanos(self.step.load(Relaxed))
     }
@@ -94,6 +143,7 @@ impl Tenant {
             }
         }
         self.record(took);
+        self.recent.add(Count::BusyNanos, took.as_nanos() as u64, start - self.born);
         outcome
     }
 

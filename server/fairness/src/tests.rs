@@ -42,6 +42,8 @@ async fn a_tenants_users_share_its_watches() {
     let held = ["a", "b"].map(|user| seat(&scheduler, 1, user, true).unwrap());
     assert!(seat(&scheduler, 1, "c", true).is_err());
     assert!(seat(&scheduler, 2, "c", true).is_ok());
+    let traffic = scheduler.traffic()[ClusterId::generate(1).as_str()];
+    assert_eq!((traffic.requests, traffic.watches, traffic.throttled), (3, 2, 1));
     drop(held);
     assert!(seat(&scheduler, 1, "c", true).is_ok());
 }
@@ -76,4 +78,18 @@ async fn a_long_step_leaves_the_worker_to_others() {
     begun.await.unwrap();
     tokio::spawn(async move { quiet.run(pin!(async { answer.send(()) })).await });
     assert_eq!(long.await.unwrap(), Ok(()));
+}
+
+#[tokio::test]
+async fn of_many_idle_tenants_only_the_busiest_are_remembered() {
+    let scheduler = Scheduler::start(TenantLimits::default());
+    for number in 0..5000 {
+        let took = Duration::from_millis(if number == 7 { 20 } else { 0 });
+        let tenant = seat(&scheduler, number, "ann", false).unwrap().flow().tenant.clone();
+        tenant.measure(std::time::Instant::now(), || std::thread::sleep(took));
+    }
+    let traffic = scheduler.traffic();
+    assert!(traffic.len() < 1000, "{} are remembered", traffic.len());
+    let busiest = traffic[ClusterId::generate(7).as_str()];
+    assert!(busiest.requests == 1 && busiest.busy >= Duration::from_millis(20), "{busiest:?}");
 }

@@ -175,7 +175,15 @@ fn build(route: Route, format: Format, endpoints: &[Endpoint], address: &str) ->
             v3::index(&kinds, |kind| of(kind).map_or(0, |endpoint| endpoint.fingerprint as u64))
         }
         (Route::OpenApiV3 { group, version }, _) => v3::document(&kinds, group, version)?,
-        (Route::Health { .. } | Route::Backup | Route::Resource(_) | Route::Unknown, _) => {
+        (
+            Route::Health { .. }
+            | Route::Metrics
+            | Route::Tenants
+            | Route::Backup
+            | Route::Resource(_)
+            | Route::Unknown,
+            _,
+        ) => {
             return None;
         }
     };

@@ -21,6 +21,9 @@ use crate::catalog::Catalog;
 use crate::verbs::{find_cluster, path_of};
 use crate::views::{self, Passage, View, Visit};
 
+/// Before a user's name, makes it a tenant's. No workspace's name starts so.
+pub const USER_TENANT: char = ':';
+
 /// Proof that a request has come through the gate of its workspace.
 #[derive(Clone)]
 pub struct Pass {
@@ -174,7 +177,7 @@ impl Pass {
         let path = state.cluster(self.authority).and_then(|view| path_of(view)).unwrap_or_default();
         match path.strip_prefix("root:").and_then(|below| below.split(':').next()) {
             Some(top) => top.into(),
-            None => format_smolstr!(":{}", self.identity.user.name),
+            None => format_smolstr!("{USER_TENANT}{}", self.identity.user.name),
         }
     }
 

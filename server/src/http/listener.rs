@@ -21,6 +21,7 @@ use crate::credentials::Tls;
 
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// For the requests under way at a stop, and then again for the replies that are being sent.
 pub const DRAIN_TIME: Duration = Duration::from_secs(3);
 /// Watches stay open, so one connection carries many streams.
 const STREAMS_PER_CONNECTION: u32 = 1000;
@@ -116,11 +117,14 @@ impl Shared {
         let mut ending = AbortOnDropHandle::new(tokio::spawn(async move {
             draining.run_until_cancelled(client.until_idle()).await
         }));
-        tokio::select! {
+        let is_idle = tokio::select! {
             biased;
             _ = connection.as_mut() => return,
-            _ = &mut ending => connection.as_mut().graceful_shutdown(),
-        }
-        aborted.run_until_cancelled(timeout(DRAIN_TIME, connection)).await;
+            ended = &mut ending => matches!(ended, Ok(Some(()))),
+        };
+        connection.as_mut().graceful_shutdown();
+        // In a drain, watches stay open until the last write is done, and `drain` sets the limit.
+        let patience = if is_idle { DRAIN_TIME } else { Duration::MAX };
+        aborted.run_until_cancelled(timeout(patience, connection)).await;
     }
 }

@@ -10,11 +10,13 @@ mod documents;
 mod drain;
 mod entrance;
 mod escape;
+mod health;
 mod intent;
 mod lease;
 mod list;
 mod listener;
 mod local;
+mod metrics;
 mod path;
 mod pieces;
 mod query;
@@ -22,24 +24,27 @@ mod render;
 mod reply;
 mod resources;
 mod stream;
+mod tenants;
 mod transfer;
 mod watch;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderName, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderName, Method, StatusCode, header};
+use axum::response::Response;
+use insula_access::{Action, Rights};
 use insula_admission::Notes;
 use insula_apis::{ApiError, ClusterId, User};
 use insula_fairness::{Scheduler, Seat, TenantLimits};
 use insula_identity::Authenticator;
 use insula_storage::backend::KeyRing;
 use insula_storage::{Cluster, Snapshot};
+use tokio_util::task::TaskTracker;
 
 pub use self::audit::AuditLog;
 use self::audit::Record;
@@ -53,13 +58,16 @@ use self::path::{Route, Target};
 use self::query::Query;
 pub use self::reply::failure;
 use self::stream::Stream;
-use crate::verbs::Api;
+use crate::metrics::Verb;
+use crate::verbs::{Api, no_such_resource};
 use crate::views::Passage;
 
 pub struct App {
-    api: Arc<Api>,
+    pub api: Arc<Api>,
+    pub scheduler: Scheduler,
+    /// The requests whose replies have not begun. It is closed once the server means to stop.
+    pub under_way: TaskTracker,
     authenticator: Authenticator,
-    scheduler: Scheduler,
     audit: Option<Arc<AuditLog>>,
     documents: Documents,
     backup_keys: Option<Arc<KeyRing>>,
@@ -82,6 +90,24 @@ struct Exchange<'a> {
     notes: &'a mut Notes,
 }
 
+impl Exchange<'_> {
+    /// For a GET in `root` that tells of every workspace. Returns the state to tell of.
+    fn require_operator(&self, path: &str, why: &str) -> Result<Arc<Snapshot>, ApiError> {
+        if self.cluster != Some(ClusterId::ROOT) {
+            return Err(no_such_resource());
+        }
+        if self.head.method != Method::GET {
+            return Err(resources::method_not_allowed(""));
+        }
+        let state = self.api.store.snapshot();
+        // Asked outside `root`, where neither its bindings nor an impersonation count.
+        if !Rights::of(self.user, &state, ClusterId::SYSTEM_ADMIN).is_operator() {
+            return Err(Action::on_url("get", path).refusal(self.user, why));
+        }
+        Ok(state)
+    }
+}
+
 fn header_text(head: &Parts, name: HeaderName) -> Option<&str> {
     head.headers.get(name)?.to_str().ok()
 }
@@ -89,6 +115,8 @@ fn header_text(head: &Parts, name: HeaderName) -> Option<&str> {
 /// What is gathered about a request on its way, whether or not it succeeds.
 #[derive(Default)]
 struct Trail {
+    /// Absent in a health check, which is not counted.
+    verb: Option<Verb>,
     notes: Notes,
     record: Option<Box<Record>>,
     /// For a reply that is made as it is sent.
@@ -112,17 +140,29 @@ impl App {
         backup_keys: Option<Arc<KeyRing>>,
     ) -> Self {
         let (scheduler, audit) = (Scheduler::start(limits), audit.map(Arc::new));
-        Self { api, authenticator, scheduler, audit, documents: Documents::default(), backup_keys }
+        let (under_way, documents) = (TaskTracker::new(), Documents::default());
+        Self { api, scheduler, under_way, authenticator, audit, documents, backup_keys }
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.under_way.is_closed()
     }
 
     async fn handle(State(connection): State<Arc<Connection>>, request: Request) -> Response {
-        let (_busy, mut trail) = (connection.begin_request(), Trail::default());
-        let served =
-            connection.app.serve(&connection, drain::unread_body(request), &mut trail).await;
+        let (app, began, mut trail) = (&connection.app, Instant::now(), Trail::default());
+        let _busy = (connection.begin_request(), app.under_way.token());
+        let served = app.serve(&connection, drain::unread_body(request), &mut trail).await;
         let mut response = served.unwrap_or_else(|error| {
             trail.audit(|record| record.refused(&error));
             reply::failure(&error)
         });
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE && app.is_stopping() {
+            // With this, client-go tries again by itself, and reaches whoever serves next.
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+        }
+        if let Some(verb) = trail.verb {
+            app.api.meters.requests.record(verb, response.status().as_str(), began.elapsed());
+        }
         reply::add_warnings(&mut response, &trail.notes.warnings);
         if let Some(record) = &mut trail.record {
             record.admitted(trail.notes.annotations);
@@ -137,7 +177,7 @@ impl App {
     }
 
     async fn serve(
-        &self,
+        self: &Arc<Self>,
         connection: &Connection,
         request: Request,
         trail: &mut Trail,
@@ -145,17 +185,24 @@ impl App {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let mut target = Target::parse(&path);
-        if let Route::Health { readiness } = target.route {
-            return Ok(self.health(readiness));
-        }
         let query = Query::parse(head.uri.query().unwrap_or_default());
+        let names_workspace = target.cluster.is_some();
+        match target.route {
+            Route::Health { probe, check } => return Ok(self.health(probe, check, &query)),
+            Route::Metrics => _ = target.cluster.get_or_insert("root"),
+            _ => {}
+        }
         let intent = Intent::of(&head.method, &target, &query);
+        trail.verb = Some(Verb::named(&intent.verb));
         trail.record = self
             .audit
             .as_ref()
             .map(|log| log.begin(&head, connection.peer, target.cluster, &intent));
 
-        self.api.catch_up().await?;
+        // Metrics are needed most when etcd is away.
+        if !matches!(target.route, Route::Metrics) {
+            self.api.catch_up().await?;
+        }
         let (state, action, is_watch) =
             (self.api.store.snapshot(), intent.action(), intent.verb == "watch");
         let identity = self.authenticate(connection, &head, &state).await?;
@@ -200,11 +247,17 @@ impl App {
                 match target.route {
                     Route::Resource(path) => exchange.serve_resource(path, view, body).await,
                     Route::Backup => self.serve_backup(&exchange),
+                    Route::Metrics => self.serve_metrics(&head.method, names_workspace).await,
+                    Route::Tenants => self.serve_tenants(&exchange).await,
                     route => self.documents.serve(&exchange, route, &view).await,
                 }
             });
-            seat.run(serving).await?
+            seat.run(serving).await
         };
+        if response.as_ref().map_or_else(ApiError::code, |it| it.status().as_u16()) == 403 {
+            seat.note_forbidden();
+        }
+        let response = response?;
         if response.body().size_hint().exact().is_none() {
             let lease = is_watch.then(|| Lease::new(&self.api, &pass, &intent, rests_on));
             trail.stream = Some((seat, lease));
@@ -223,13 +276,5 @@ impl App {
             state = self.api.store.snapshot();
         }
         Ok(cluster.and_then(|id| state.cluster(id).cloned()).unwrap_or_default())
-    }
-
-    fn health(&self, readiness: bool) -> Response {
-        match self.api.store.failure().filter(|_| readiness) {
-            None => "ok".into_response(),
-            Some(_) => (StatusCode::INTERNAL_SERVER_ERROR, "the store is not taking writes")
-                .into_response(),
-        }
     }
 }

@@ -18,17 +18,29 @@ pub struct Target<'a> {
 /// In these, the core group is the empty string.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route<'a> {
-    Health { readiness: bool },
+    /// `check` is empty for all of them.
+    Health {
+        probe: &'a str,
+        check: &'a str,
+    },
+    Metrics,
+    Tenants,
     Version,
     Index,
     Backup,
     CoreVersions,
     Groups,
     Group(&'a str),
-    Resources { group: &'a str, version: &'a str },
+    Resources {
+        group: &'a str,
+        version: &'a str,
+    },
     OpenApiV2,
     OpenApiV3Index,
-    OpenApiV3 { group: &'a str, version: &'a str },
+    OpenApiV3 {
+        group: &'a str,
+        version: &'a str,
+    },
     Resource(ResourcePath<'a>),
     Unknown,
 }
@@ -107,10 +119,10 @@ impl<'a> Route<'a> {
     fn parse(segments: &[&'a str]) -> Self {
         match *segments {
             [] => Self::Index,
-            ["livez"] | ["livez" | "healthz" | "readyz", "ping"] => {
-                Self::Health { readiness: false }
-            }
-            ["healthz" | "readyz"] => Self::Health { readiness: true },
+            [probe @ ("healthz" | "livez" | "readyz")] => Self::Health { probe, check: "" },
+            [probe @ ("healthz" | "livez" | "readyz"), check] => Self::Health { probe, check },
+            ["metrics"] => Self::Metrics,
+            ["tenants"] => Self::Tenants,
             ["version"] => Self::Version,
             ["backup"] => Self::Backup,
             ["api"] => Self::CoreVersions,
@@ -172,17 +184,18 @@ mod tests {
     fn every_route_is_listed_or_discovered() {
         use Route::*;
         let listed = FIXED_PATHS.map(|path| Target::parse(path).route);
-        let (live, ready) = (Health { readiness: false }, Health { readiness: true });
+        let [health, live, ready] =
+            ["healthz", "livez", "readyz"].map(|probe| Health { probe, check: "" });
         assert_eq!(
             listed,
-            [CoreVersions, Groups, ready, live, OpenApiV2, OpenApiV3Index, ready, Version]
+            [CoreVersions, Groups, health, live, OpenApiV2, OpenApiV3Index, ready, Version]
         );
         let _exhaustive = |route| match route {
             CoreVersions | Groups | Health { .. } | OpenApiV2 | OpenApiV3Index | Version => {
                 "listed"
             }
             Group(_) | Resources { .. } | OpenApiV3 { .. } | Resource(_) => "discovered",
-            Index | Backup | Unknown => "walked by name",
+            Index | Backup | Metrics | Tenants | Unknown => "walked by name",
         };
     }
 

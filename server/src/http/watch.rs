@@ -122,6 +122,7 @@ impl Stream {
                 self.has_ended = true;
                 break;
             }
+            self.watch.record_lag();
             self.has_ended =
                 self.watch.is_over() || (is_due && self.timer.deadline() >= self.deadline);
             if self.watch.owes_bookmark() || is_due || self.has_ended {

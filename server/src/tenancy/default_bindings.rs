@@ -104,7 +104,7 @@ impl DefaultBindings {
 
 impl Controller for DefaultBindings {
     type Key = ClusterId;
-    const NAME: &str = "default bindings";
+    const NAME: &str = "default-bindings";
 
     fn observe(&mut self, event: &Event, _: &Workspace, queue: &mut Queue<ClusterId>) {
         let (object, state) = (event.object(), self.store.snapshot());

@@ -50,6 +50,7 @@ pub use self::watch::{Start, Watch, WatchEvent};
 pub use self::write::{Call, Verb, WriteOptions, Written};
 use crate::Handle;
 use crate::catalog::Catalog;
+use crate::metrics::Meters;
 use crate::plugins::Plugins;
 use crate::tenancy::root_content;
 
@@ -65,6 +66,7 @@ pub struct Api {
     pub webhooks: Webhooks,
     pub plugins: Plugins,
     pub handle: Handle,
+    pub meters: Arc<Meters>,
     /// Line up the writers that have lost a race for one object, so that they do not all lose again.
     turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
     audiences: Sharing<Scope, ()>,
@@ -94,6 +96,7 @@ impl Api {
             webhooks,
             plugins: Plugins::default(),
             handle: Handle::new(),
+            meters: Arc::default(),
             turnstiles: Sharing::default(),
             audiences: Sharing::default(),
             threads_aside: Arc::new(Semaphore::new(aside::AT_ONCE)),

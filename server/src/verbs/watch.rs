@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
 use insula_storage::{Change, Key, Object, Revision, Route, Scope, Sink, WatchError};
@@ -34,6 +35,9 @@ pub struct Watch {
     lens: Option<Box<Lens>>,
     /// The watcher has been given everything up to here.
     sent: Revision,
+    opened_at: Instant,
+    /// When the oldest change was made that has been taken since the lag was last recorded.
+    oldest_taken: Option<Instant>,
     api: Arc<Api>,
     /// Shared by the watches of the same resource in the same workspace.
     audience: Arc<()>,
@@ -116,7 +120,17 @@ impl Api {
             _ => None,
         };
         routes.extend(self.watch_definition(&inbox)?);
-        Ok(Watch { inbox, existing, lens, sent, api: self.clone(), audience, _routes: routes })
+        Ok(Watch {
+            inbox,
+            existing,
+            lens,
+            sent,
+            opened_at: Instant::now(),
+            oldest_taken: None,
+            api: self.clone(),
+            audience,
+            _routes: routes,
+        })
     }
 
     fn watch_definition(&self, inbox: &Arc<Inbox>) -> Result<Option<Route>, ApiError> {
@@ -235,10 +249,19 @@ impl Watch {
     }
 
     fn next_change(&mut self) -> Option<Arc<Change>> {
-        if let Some(lens) = &mut self.lens {
-            return lens.next(&self.inbox, &self.api.dispatcher);
+        let change = match &mut self.lens {
+            Some(lens) => lens.next(&self.inbox, &self.api.dispatcher),
+            None => self.inbox.pop(),
+        }?;
+        self.oldest_taken.get_or_insert(change.made_at);
+        Some(change)
+    }
+
+    /// Call it when the events that were taken go out. History is late only since the watch began.
+    pub fn record_lag(&mut self) {
+        if let Some(made_at) = self.oldest_taken.take() {
+            self.api.meters.watch_lag.observe_time(made_at.max(self.opened_at).elapsed());
         }
-        self.inbox.pop()
     }
 
     /// Nothing is left to send, and nothing more will come.

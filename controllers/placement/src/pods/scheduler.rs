@@ -119,7 +119,7 @@ impl PodScheduler {
 
 impl Controller for PodScheduler {
     type Key = SmolStr;
-    const NAME: &str = "pod scheduler";
+    const NAME: &str = "pod-scheduler";
 
     fn observe(&mut self, event: &Event, workspace: &Workspace, queue: &mut Queue<SmolStr>) {
         let (key, lines) = (event.object().key(), self.lines.get_mut());

@@ -14,7 +14,6 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use tokio::process::Command;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tracing::Level;
 
 const FORWARDED: [Signal; 6] =
     [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
@@ -47,7 +46,7 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> ExitCode {
-    crate::start::log_from(Level::WARN);
+    crate::log::Options::WARNINGS.install();
     ExitCode::from(serve_and_run(options).await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         OWN_FAILURE

@@ -8,11 +8,13 @@ mod etcd;
 mod exec;
 mod explain;
 mod kubeconfig;
+mod log;
 mod restore;
 mod rotate;
 mod security;
 mod start;
 mod syncer;
+mod top;
 mod transfer;
 mod usage;
 mod ws;
@@ -36,6 +38,11 @@ enum Command {
     Ws(ws::Options),
     /// Shows every quota that binds the current workspace, its ancestors' included.
     Usage(usage::Options),
+    /// Shows the tenants that hold or ask for the most. It is for the server's operators.
+    ///
+    /// A tenant is a top-level workspace with all below it. Requests in `root` and outside
+    /// workspaces count toward their user. To see who keeps the server busy: insula top --sort-by cpu
+    Top(top::Options),
     /// Shows what owns what, or what a deletion would take.
     Graph(explain::GraphOptions),
     /// Shows what holds up a deletion, down to the finalizers at fault.
@@ -58,6 +65,7 @@ async fn main() -> ExitCode {
         Command::Start(options) => start::run(*options).await,
         Command::Exec(options) => return exec::run(options).await,
         Command::Usage(options) => usage::run(options).await,
+        Command::Top(options) => top::run(options).await,
         Command::Ws(options) => ws::run(options).await,
         Command::Graph(options) => explain::graph(options).await,
         Command::Why(options) => explain::why(options).await,

@@ -1,6 +1,7 @@
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use insula::Server;
@@ -32,6 +33,12 @@ pub struct Options {
     /// Where a webhook's Service runs. The workspace may be *. Can be repeated.
     #[arg(long, value_name = "WORKSPACE/NAMESPACE/NAME=HOST:PORT")]
     webhook_service: Vec<insula::ServiceRoute>,
+    /// After SIGTERM, fails /readyz and serves on for this long, such as 5s, so that a load
+    /// balancer can turn away first. A second signal cuts it short.
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    shutdown_delay: Duration,
+    #[command(flatten)]
+    log: crate::log::Options,
     #[command(flatten)]
     security: crate::security::Options,
     #[command(flatten)]
@@ -45,14 +52,16 @@ fn store_size(text: &str) -> Result<u64, &'static str> {
         .ok_or("expected at least 256Ki, such as 1048576 or 8Gi")
 }
 
-pub fn log_from(level: tracing::Level) {
-    let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level);
-    // Reporting that the log is on a full disk, or a closed pipe, would panic.
-    logger.log_internal_errors(false).init();
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<insula::SignedDuration>().ok().and_then(|it| it.try_into().ok());
+    duration.ok_or("expected a duration with a unit, such as 5s or 1m")
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    log_from(tracing::Level::INFO);
+    options.log.around(serve(options)).await
+}
+
+async fn serve(options: Options) -> anyhow::Result<()> {
     // Each connection takes a file descriptor, and the usual soft limit is 1,024.
     let most = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
@@ -78,11 +87,17 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let kubeconfig = server.kubeconfig_path().context("the server saved no kubeconfig")?;
     writeln!(std::io::stdout(), "ready {} {}", server.url(), kubeconfig.display())?;
     tracing::info!(address = %server.address(), objects = server.statistics().store.objects, "serving");
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    next_signal().await;
+    server.announce_stop();
     tracing::info!("draining");
+    let _ = tokio::time::timeout(options.shutdown_delay, next_signal()).await;
     server.stop().await;
+    tracing::info!("stopped");
     Ok(())
 }

@@ -26,10 +26,15 @@ pub struct Options {
     /// Points at the real cluster [default: the cluster that this runs in]
     #[arg(long, value_name = "FILE")]
     to_kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    log: crate::log::Options,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    options.log.around(sync(options)).await
+}
+
+async fn sync(options: Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let upstream = Settings::load(options.kubeconfig.as_deref())?.config().await?;

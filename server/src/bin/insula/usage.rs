@@ -44,10 +44,10 @@ fn rows(quota: &Value) -> impl Iterator<Item = [String; 6]> {
     })
 }
 
-fn table(rows: Vec<[String; 6]>) -> String {
+pub fn table<const N: usize>(rows: Vec<[String; N]>) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
-    let widths: [_; 6] = std::array::from_fn(width);
-    let line = |row: &[String; 6]| {
+    let widths: [_; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   "));
         cells.collect::<String>().trim_end().to_owned() + "\n"
     };

@@ -134,10 +134,10 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
 }
 
 /// The invariants that every commit keeps.
-pub fn guards(capacity: insula_quota::Capacity) -> Vec<Box<dyn Guard>> {
+pub fn guards(quota: insula_quota::QuotaGuard) -> Vec<Box<dyn Guard>> {
     vec![
         Box::new(insula_access::BindingIndex),
-        Box::new(insula_quota::QuotaGuard(capacity)),
+        Box::new(quota),
         Box::new(insula_access_controller::TokenSecretIndex),
         Box::new(service::Addresses),
         Box::new(definition::Names),

@@ -16,20 +16,25 @@ impl Condition<'_> {
     /// Adds or replaces this condition. Its time changes only with its status.
     pub fn set_on(&self, object: &mut Value, now: Timestamp) {
         let status = if self.holds { "True" } else { "False" };
-        let mut new =
-            json!({"type": self.kind, "status": status, "lastTransitionTime": time::format(now)});
+        let mut new = json!({"type": self.kind, "status": status});
         for (field, text) in [("reason", self.reason), ("message", self.message)] {
             new.set(field, (!text.is_empty()).then_some(text));
         }
-        let conditions = object.slot("status.conditions").make_list();
-        match conditions.iter_mut().find(|old| old["type"] == self.kind) {
-            Some(old) => {
-                if old["status"] == status {
-                    new["lastTransitionTime"] = old["lastTransitionTime"].take();
-                }
-                *old = new;
+        set(object, new, now);
+    }
+}
+
+/// Adds or replaces a condition with any fields. Its transition time moves only if its status does.
+pub fn set(object: &mut Value, mut condition: Value, now: Timestamp) {
+    let conditions = object.slot("status.conditions").make_list();
+    condition["lastTransitionTime"] = time::format(now).into();
+    match conditions.iter_mut().find(|old| old["type"] == condition["type"]) {
+        Some(old) => {
+            if old["status"] == condition["status"] {
+                condition["lastTransitionTime"] = old["lastTransitionTime"].clone();
             }
-            None => conditions.push(new),
+            *old = condition;
         }
+        None => conditions.push(condition),
     }
 }

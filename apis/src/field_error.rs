@@ -202,9 +202,14 @@ impl Display for FieldErrors {
         let mut seen = std::collections::HashSet::new();
         let mut messages: Vec<_> = self.0.iter().map(FieldError::to_string).collect();
         messages.retain(|message| seen.insert(message.clone()));
-        match messages.as_slice() {
-            [only] => f.write_str(only),
-            all => write!(f, "[{}]", all.join(", ")),
-        }
+        f.write_str(&aggregate(&messages))
+    }
+}
+
+/// Several complaints as one, in upstream's way: in brackets, unless there is only one.
+pub fn aggregate(complaints: &[String]) -> String {
+    match complaints {
+        [only] => only.clone(),
+        all => format!("[{}]", all.join(", ")),
     }
 }

@@ -156,9 +156,14 @@ pub fn is_date_time(text: &str) -> bool {
         )
 }
 
+/// A duration in Go's syntax, such as `1h30m`.
+pub fn is_go_duration(text: &str) -> bool {
+    has_form!(text, r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)([nuµμm]?s|m|h))+)$")
+}
+
 /// Go's form, or any text in which a number is followed by a unit, such as `3 weeks`.
 fn is_duration(text: &str) -> bool {
-    has_form!(text, r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)([nuµμm]?s|m|h))+)$")
+    is_go_duration(text)
         || has_form!(
             text,
             r"(?x)[0-9] [\t\n\f\r\x20]*

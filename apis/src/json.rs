@@ -144,3 +144,31 @@ pub fn go_type(value: &Value) -> &'static str {
         Value::Object(_) => "map[string]interface {}",
     }
 }
+
+/// JSON's own name for the type of a value.
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "bool",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// A float as Go's `%g` prints it: `0.5`, `1e+06`.
+pub fn go_float(float: f64) -> String {
+    let scientific = format!("{float:e}");
+    match scientific.split_once('e').and_then(|(digits, it)| Some((digits, it.parse().ok()?))) {
+        Some((_, -4..6_i32)) => float.to_string(),
+        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
+        None if float.is_nan() => scientific,
+        None => if float > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
+    }
+}
+
+/// JSON text with the three characters escaped that Go escapes for HTML's sake.
+pub fn escape_html(json: &str) -> String {
+    json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026")
+}

@@ -179,6 +179,12 @@ pub trait Rules: Send + Sync {
         vec![object.at("metadata.name").clone(), age_cell(object, now)]
     }
 
+    /// All that [`Rules::cells`] reads, as a [`Projection`](crate::Projection) takes it. A kind with
+    /// large objects names these, so that a table need not parse the rest.
+    fn cell_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The value of one of [`Kind::selectable_fields`].
     fn field_value(&self, object: &Value, field: &str) -> String {
         scalar_text(object.at(field))

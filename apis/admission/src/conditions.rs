@@ -29,10 +29,6 @@ impl Conditions {
                 Err(fatal) => return Err(fatal.to_string()),
             }
         }
-        match failures.len() {
-            0 => Ok(true),
-            1 => Err(failures.remove(0)),
-            _ => Err(format!("[{}]", failures.join(", "))),
-        }
+        if failures.is_empty() { Ok(true) } else { Err(insula_apis::aggregate(&failures)) }
     }
 }

@@ -22,9 +22,10 @@ pub fn type_check(
     find: impl Fn(&str, &str, &str) -> Option<Arc<Kind>>,
 ) -> Value {
     let params = spec["paramKind"].is_object().then(|| params.map_or(Value::Null, schema_of));
+    let mut compiler = Compiler::checking(params.as_ref());
     let mut warnings = BTreeMap::<_, Vec<String>>::new();
     for kind in named_kinds(spec.at("matchConstraints.resourceRules"), find) {
-        let mut compiler = Compiler::typed(&schema_of(&kind), params.as_ref());
+        compiler.turn_to(&schema_of(&kind));
         for variable in spec["variables"].items() {
             compiler.define(variable["name"].text(), variable["expression"].text());
         }

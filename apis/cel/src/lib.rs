@@ -6,6 +6,7 @@
 //! code. A [`RuleSet`] holds the programs of a schema's `x-kubernetes-validations`, and
 //! [`policy`] has those of admission.
 
+mod allowance;
 mod check;
 mod collection;
 mod compare;
@@ -27,5 +28,6 @@ mod tests;
 mod types;
 mod value;
 
+pub use allowance::Allowance;
 pub use predicate::Predicate;
 pub use rules::RuleSet;

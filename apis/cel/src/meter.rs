@@ -84,6 +84,10 @@ impl Meter {
         Self { cost: COST_PER_PROGRAM - cost, work: WORK_PER_PROGRAM - work, ..Self::default() }
     }
 
+    pub fn work_done(&self) -> usize {
+        self.work.min(WORK_PER_PROGRAM) as usize
+    }
+
     pub fn refund(&mut self, cost: u64) {
         self.cost = self.cost.saturating_sub(cost);
     }
@@ -111,6 +115,11 @@ impl Budget {
         Self { cost: COST_PER_OBJECT - cost, work: 0 }
     }
 
+    /// A budget with all of its cost to spend again, but only the work that this one has left.
+    pub fn renewed(&self) -> Self {
+        Self { cost: 0, work: self.work }
+    }
+
     /// Counts work that is done between programs.
     pub fn work(&mut self, work: usize) -> Result<(), Fault> {
         spend(&mut self.work, work as u64, WORK_PER_OBJECT).map_err(|_| Fault::OutOfBudget)
@@ -118,6 +127,6 @@ impl Budget {
 
     pub fn absorb(&mut self, meter: &Meter) -> Result<(), Fault> {
         spend(&mut self.cost, meter.cost, COST_PER_OBJECT).map_err(|_| Fault::OutOfBudget)?;
-        self.work(meter.work.min(WORK_PER_PROGRAM) as usize)
+        self.work(meter.work_done())
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::allowance::Allowance;
 use crate::library::PatternStore;
 use crate::meter::Meter;
 use crate::program::{CompileError, Program};
@@ -22,16 +23,20 @@ pub struct Predicate {
 impl Predicate {
     /// Fails with what is wrong with the expression.
     pub fn compile(source: &str) -> Result<Self, String> {
-        let mut patterns = PatternStore::default();
-        let program = Program::compile(source, &[("self", Type::Dyn)], &mut patterns).map_err(
-            |(CompileError::Invalid(cause) | CompileError::Unusable(cause))| {
+        let mut allowance =
+            Allowance::with_patterns(Some(PatternStore::within(MOST_PATTERN_BYTES)));
+        let program = Program::compile(source, &[("self", Type::Dyn)], &mut allowance);
+        let pattern_bytes = allowance.patterns.map_or(0, |patterns| patterns.bytes());
+        if pattern_bytes > MOST_PATTERN_BYTES {
+            return Err("its patterns are too large".into());
+        }
+        let program =
+            program.map_err(|(CompileError::Invalid(cause) | CompileError::Unusable(cause))| {
                 format!("compilation failed: {cause}")
-            },
-        )?;
+            })?;
         match program.result_type() {
-            _ if patterns.bytes() > MOST_PATTERN_BYTES => Err("its patterns are too large".into()),
             Type::Bool | Type::Dyn => {
-                Ok(Self { program, footprint: patterns.bytes() + 128 * source.len() })
+                Ok(Self { program, footprint: pattern_bytes + 128 * source.len() })
             }
             other => Err(format!("must evaluate to bool but got {other}")),
         }

@@ -1,10 +1,10 @@
 //! One expression over named variables, ready to run.
 
+use crate::allowance::{Allowance, Exhausted, STEPS_PER_BYTE};
 use crate::check::{Refusal, check};
 use crate::estimate::estimate;
 use crate::evaluate::evaluate;
 use crate::expr::Expr;
-use crate::library::PatternStore;
 use crate::meter::{Budget, Fault, Meter};
 use crate::parse::{parse, point_at};
 use crate::shape::Shape;
@@ -23,16 +23,26 @@ pub enum CompileError {
     Unusable(String),
 }
 
+impl From<Exhausted> for CompileError {
+    fn from(_: Exhausted) -> Self {
+        Self::Invalid("the expressions of this object take too long to compile together".into())
+    }
+}
+
 impl Program {
     pub fn compile(
         source: &str,
         variables: &[(&str, Type)],
-        patterns: &mut PatternStore,
+        allowance: &mut Allowance,
     ) -> Result<Self, CompileError> {
+        // A name is looked for among all the variables.
+        allowance
+            .spend(source.len() * (STEPS_PER_BYTE + variables.len() / 32) + variables.len())?;
         let tree = parse(source).map_err(CompileError::Invalid)?;
-        let (expr, used) = check(&tree, variables, patterns).map_err(|refusal| match refusal {
+        let (expr, used) = check(&tree, variables, allowance).map_err(|refusal| match refusal {
             Refusal::At(id, message) => CompileError::Invalid(point_at(source, id, &message)),
             Refusal::Unusable(cause) => CompileError::Unusable(cause),
+            Refusal::Exhausted => Exhausted.into(),
         })?;
         Ok(Self { expr, used })
     }

@@ -173,6 +173,8 @@ pub struct Unifier {
     /// The bindings that the current attempt replaced.
     undo: Vec<(usize, Option<Type>)>,
     steps: usize,
+    /// The steps of all operations since [`Unifier::take_work`].
+    work: usize,
     /// Set once an operation was cut short. Its result is then of no use.
     pub overwhelmed: bool,
 }
@@ -217,8 +219,14 @@ impl Unifier {
         self.substitute(ty, true)
     }
 
+    pub fn take_work(&mut self) -> usize {
+        std::mem::take(&mut self.work)
+    }
+
     fn may_step(&mut self) -> bool {
         self.steps += 1;
+        // A step in a large type may compare all that is below it.
+        self.work += 1 + self.steps / 64;
         self.overwhelmed |= self.steps > Self::MOST_STEPS;
         !self.overwhelmed
     }

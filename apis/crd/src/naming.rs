@@ -24,7 +24,7 @@ const CLAIMED: [(&str, Claim, &str); 5] = [
 ];
 
 /// The claim on a plural, singular or short name.
-pub fn resource_claim(group: &str, name: &str) -> String {
+fn resource_claim(group: &str, name: &str) -> String {
     format!("resource/{group}/{name}")
 }
 
@@ -67,8 +67,7 @@ pub fn settle(crd: &mut Value, taken: impl Fn(&str) -> bool, now: Timestamp) {
             .collect();
         match refusals.as_slice() {
             [] => accepted.set(field, requested[field].clone()),
-            [only] => conflict = Some((reason, only.clone())),
-            all => conflict = Some((reason, format!("[{}]", all.join(", ")))),
+            all => conflict = Some((reason, insula_apis::aggregate(all))),
         }
     }
     accepted.set("categories", requested["categories"].clone());

@@ -26,7 +26,7 @@ pub use access::signing_request::set_requester;
 pub use admission::admit;
 pub use cluster::priority_class::SYSTEM_CLASSES as SYSTEM_PRIORITY_CLASSES;
 use insula_apis::{Kind, Resource};
-pub use limits::ranger::{check_bounds, default_resources};
+pub use limits::ranger::check_bounds;
 pub use lookup::Lookup;
 pub use storage::class_of;
 

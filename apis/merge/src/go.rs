@@ -119,15 +119,7 @@ pub fn literal(value: &Value) -> String {
 
 /// What the JSON decoder says of a value that does not fit its target.
 pub fn cannot_unmarshal(value: &Value, target: &str) -> String {
-    let found = match value {
-        Value::Null => "null",
-        Value::Bool(_) => "bool",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    };
-    format!("json: cannot unmarshal {found} into Go {target}")
+    format!("json: cannot unmarshal {} into Go {target}", insula_apis::json::type_name(value))
 }
 
 pub const A_MAP: &str = "value of type map[string]interface {}";

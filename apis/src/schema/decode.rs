@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::failure::Failure;
 use super::scalar::{self, Refusal};
 use super::trail::{Findings, Trail};
 use super::{Field, Schema, Type, object_meta};
@@ -17,133 +18,7 @@ impl Schema {
     /// checked, scalars take their canonical form, and zero values are dropped or filled in as the
     /// struct declares. Under any other schema, types are not checked and nulls stay.
     pub fn decode(&self, value: &mut Value) -> Result<Vec<String>, String> {
-        Decoder { whole: true, ..Decoder::default() }.run(self, value)
-    }
-
-    /// Like [`Schema::decode`] for part of an object: nulls and zero values stay, and none is added.
-    pub fn decode_partial(&self, value: &mut Value) -> Result<Vec<String>, String> {
         Decoder::default().run(self, value)
-    }
-
-    /// What an empty object of this schema decodes to.
-    pub fn empty_value(&self) -> Value {
-        let written =
-            self.fields.iter().filter(|field| self.go.is_some() && field.always_written());
-        Value::Object(written.map(|field| (field.name.to_string(), field.zero_value())).collect())
-    }
-
-    /// Go's zero value of this type, as JSON.
-    pub(crate) fn zero_value(&self) -> Value {
-        match self.kind {
-            Type::Object if self.element.is_none() => self.empty_value(),
-            Type::String | Type::Bytes => "".into(),
-            Type::Boolean => false.into(),
-            Type::Int32 | Type::Int64 | Type::Number | Type::IntOrString => 0.into(),
-            Type::Quantity => "0".into(),
-            Type::Any | Type::Object | Type::Array | Type::Time | Type::MicroTime => Value::Null,
-        }
-    }
-
-    /// Whether Go holds it in a struct, to which `omitempty` does not apply.
-    fn is_struct(&self) -> bool {
-        match self.kind {
-            Type::Any | Type::IntOrString | Type::Quantity | Type::Time | Type::MicroTime => true,
-            Type::Object => self.element.is_none(),
-            _ => false,
-        }
-    }
-
-    /// The type as Go's errors name it.
-    fn go_name(&self) -> String {
-        match (self.kind, self.name(), &self.element) {
-            (_, Some(name), _) => {
-                let start = name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1);
-                name[start..].into()
-            }
-            (Type::Array, _, Some(item)) => format!("[]{}", item.go_name()),
-            (_, _, Some(entry)) => format!("map[string]{}", entry.go_name()),
-            (Type::Boolean, ..) => "bool".into(),
-            (Type::Int32 | Type::IntOrString, ..) => "int32".into(),
-            (Type::Int64, ..) => "int64".into(),
-            (Type::Number, ..) => "float64".into(),
-            (Type::Bytes, ..) => "[]uint8".into(),
-            (Type::Quantity, ..) => "resource.Quantity".into(),
-            _ => "string".into(),
-        }
-    }
-}
-
-impl Field {
-    fn always_written(&self) -> bool {
-        !self.go.omit_empty || (!self.go.pointer && self.schema.is_struct())
-    }
-
-    fn zero_value(&self) -> Value {
-        let nil = self.go.pointer || self.schema.kind == Type::Bytes;
-        if nil { Value::Null } else { self.schema.zero_value() }
-    }
-
-    /// Whether a decoded value is the same as none.
-    pub(crate) fn is_unset(&self, value: &Value) -> bool {
-        match value {
-            Value::Null => true,
-            _ if self.go.pointer || self.schema.is_struct() => false,
-            Value::Array(items) => items.is_empty(),
-            Value::Object(entries) => entries.is_empty(),
-            _ if !self.go.omit_empty => false,
-            Value::Bool(flag) => !flag,
-            Value::Number(number) => number.as_i64() == Some(0),
-            Value::String(text) => text.is_empty(),
-        }
-    }
-}
-
-enum Failure {
-    /// The struct and its fields, innermost first, are added while the walk unwinds.
-    Mismatch {
-        found: String,
-        wanted: String,
-        owner: &'static str,
-        fields: Vec<String>,
-    },
-    Invalid(String),
-}
-
-impl Failure {
-    fn mismatch(value: &Value, schema: &Schema) -> Box<Self> {
-        let numeric = matches!(schema.kind, Type::Int32 | Type::Int64 | Type::IntOrString);
-        let found = match value {
-            Value::Number(number) if numeric => format!("number {number}"),
-            Value::Number(_) => "number".into(),
-            Value::Null | Value::Bool(_) => "bool".into(),
-            Value::String(_) => "string".into(),
-            Value::Array(_) => "array".into(),
-            Value::Object(_) => "object".into(),
-        };
-        Box::new(Self::Mismatch { found, wanted: schema.go_name(), owner: "", fields: Vec::new() })
-    }
-
-    fn within(mut self: Box<Self>, schema: &Schema, field: &str) -> Box<Self> {
-        if let Self::Mismatch { owner, fields, .. } = &mut *self {
-            if fields.is_empty() {
-                *owner = schema.name().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
-            }
-            fields.insert(0, field.into());
-        }
-        self
-    }
-
-    fn message(self) -> String {
-        match self {
-            Self::Invalid(message) => message,
-            Self::Mismatch { found, wanted, fields, .. } if fields.is_empty() => {
-                format!("json: cannot unmarshal {found} into Go value of type {wanted}")
-            }
-            Self::Mismatch { found, wanted, owner, fields } => format!(
-                "json: cannot unmarshal {found} into Go struct field {owner}.{} of type {wanted}",
-                fields.join(".")
-            ),
-        }
     }
 }
 
@@ -151,7 +26,6 @@ type Outcome = Result<(), Box<Failure>>;
 
 #[derive(Default)]
 struct Decoder {
-    whole: bool,
     unknown: Findings,
     zero_values: usize,
 }
@@ -208,7 +82,7 @@ impl Decoder {
 
     /// Decodes a value that is not a struct's field, and so cannot be left out.
     fn element(&mut self, schema: &Schema, value: &mut Value, trail: &Trail) -> Outcome {
-        if value.is_null() && self.whole {
+        if value.is_null() {
             self.count_zero_value()?;
             *value = if schema.kind == Type::Array {
                 Value::Array(Vec::new())
@@ -257,7 +131,7 @@ impl Decoder {
                 return Ok(false);
             };
             self.typed(&field.schema, value, &trail).map_err(|error| error.within(schema, key))?;
-            if !self.whole || !field.is_unset(value) {
+            if !field.is_unset(value) {
                 return Ok(true);
             }
             let written = field.always_written();
@@ -267,7 +141,7 @@ impl Decoder {
             Ok(written)
         })?;
         for field in &schema.fields {
-            if self.whole && field.always_written() && !entries.contains_key(field.name.as_str()) {
+            if field.always_written() && !entries.contains_key(field.name.as_str()) {
                 self.count_zero_value()?;
                 entries.insert(field.name.to_string(), field.zero_value());
             }
@@ -319,14 +193,14 @@ impl Decoder {
                 let trail = Trail::Key(trail, key);
                 match (key, schema.entry(key).filter(|_| schema.kind != Type::Array)) {
                     ("apiVersion" | "kind", _) if schema.embedded_resource => {
-                        if self.whole && !value.is_string() {
+                        if !value.is_string() {
                             let message =
                                 format!("{trail}: Invalid value: {value}: must be a string");
                             return Err(Failure::Invalid(message).into());
                         }
                     }
                     ("metadata", _) if schema.embedded_resource => {
-                        if self.whole && value.is_null() {
+                        if value.is_null() {
                             *value = Value::Object(Map::new());
                         }
                         self.typed(&object_meta(), value, &trail)?;

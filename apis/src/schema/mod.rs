@@ -2,11 +2,13 @@
 //! and OpenAPI all read it, for built-in and custom kinds alike.
 
 mod decode;
+mod failure;
 mod scalar;
 mod table;
 #[cfg(test)]
 mod tests;
 pub(crate) mod trail;
+mod zero;
 
 use std::fmt;
 use std::ops::Deref;

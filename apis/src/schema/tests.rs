@@ -131,15 +131,6 @@ fn a_written_schema_only_prunes() {
 }
 
 #[test]
-fn a_partial_object_is_checked_but_not_completed() {
-    let schema = builtin("v1", "Pod").unwrap();
-    let sent = json!({"spec": {"containers": [{"image": ""}], "affinity": null}});
-    let mut value = sent.clone();
-    assert_eq!((schema.decode_partial(&mut value), value), (Ok(vec![]), sent));
-    assert!(schema.decode_partial(&mut json!({"spec": {"containers": 1}})).is_err());
-}
-
-#[test]
 fn a_small_body_cannot_decode_to_a_huge_object() {
     let sent = json!({"spec": {"containers": vec![json!({}); 100_001]}});
     assert_eq!(decoded("Pod", sent).unwrap_err(), "the object has too many empty values");

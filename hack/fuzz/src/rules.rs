@@ -21,7 +21,8 @@ pub fn run(input: &[u8]) -> Option<()> {
         "i": 7, "d": 1.5, "s": "héllo", "ints": [3, i64::MIN, i64::MAX], "words": ["a", ""],
         "wait": "74h", "time": "9999-12-31T23:59:59Z", "m": {"a": 1},
     });
-    let rules = RuleSet::compile(Cursor::named("schema", &schema), &mut FieldErrors::default())?;
+    let (mut allowance, mut errors) = Default::default();
+    let rules = RuleSet::compile(Cursor::named("schema", &schema), &mut allowance, &mut errors)?;
     rules.validate(&object, Some(&object), &mut FieldErrors::default());
     Some(())
 }

@@ -39,11 +39,12 @@ pub fn quantities(input: &[u8]) -> Option<()> {
 
 pub fn jsonpath(input: &[u8]) -> Option<()> {
     let (path, object) = lines(input)?;
-    JsonPath::parse(path)?.first(&object.parse().ok()?).map(drop)
+    JsonPath::parse(path)?.first(&object.parse().ok()?, &mut Default::default()).map(drop)
 }
 
 pub fn patterns(input: &[u8]) -> Option<()> {
     let (source, text) = lines(input)?;
     pattern::states(source);
-    pattern::compile_within(source, 1 << 16).ok()??.find(text).map(drop)
+    let pay = |bytes: usize| (bytes < 1 << 20).then_some(()).ok_or(());
+    pattern::compile_paying(source, pay).ok()?.ok()?.find(text).map(drop)
 }

@@ -1,7 +1,7 @@
 //! Writes stored objects in the form that a client asked for, mostly by copying their bytes.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use insula_apis::codec::protobuf;
 use insula_apis::json::Json;
 use insula_apis::time::Clock;
-use insula_apis::{ApiError, Kind};
+use insula_apis::{ApiError, Kind, Projection};
 use insula_storage::{Object, Revision};
 use serde::Serialize;
 use serde_json::json;
@@ -30,6 +30,8 @@ pub struct Renderer {
     endpoint: Endpoint,
     form: Form,
     row_object: RowObject,
+    /// What a table reads of each object.
+    cell_fields: OnceLock<Projection>,
     clock: Arc<dyn Clock>,
     /// In a watch, only the first table names its columns.
     has_named_columns: bool,
@@ -66,7 +68,14 @@ impl Renderer {
                 )));
             }
         };
-        Ok(Self { endpoint, form, row_object, clock, has_named_columns: false })
+        Ok(Self {
+            endpoint,
+            form,
+            row_object,
+            cell_fields: OnceLock::new(),
+            clock,
+            has_named_columns: false,
+        })
     }
 
     fn single(&mut self, object: Arc<Object>) -> Bytes {
@@ -192,6 +201,7 @@ impl Renderer {
                 conversion: None,
                 fingerprint: 0,
             },
+            cell_fields: OnceLock::new(),
             ..self
         }
     }
@@ -222,7 +232,11 @@ impl Renderer {
         if self.endpoint.kind.conduct.custom || self.endpoint.may_convert(object) {
             return self.endpoint.value(object);
         }
-        object.value_without_managed_fields()
+        let fields = self
+            .cell_fields
+            .get_or_init(|| Projection::new(self.endpoint.kind.rules.cell_fields()));
+        let part = if fields.is_whole() { None } else { fields.read(&object.json()) };
+        part.unwrap_or_else(|| object.value_without_managed_fields())
     }
 
     fn whole(&self, object: &Object, with_type: bool, out: &mut Vec<u8>) {

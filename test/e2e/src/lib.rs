@@ -54,6 +54,7 @@ mod stories {
     mod initializers;
     mod isolation;
     mod kcp_plugins;
+    mod layers;
     mod leftovers;
     mod limits;
     mod namespaces;

@@ -3,10 +3,11 @@
 use cel::common::ast::{CallExpr, Expr as Syntax, LiteralValue, operators};
 
 use super::{Checked, Checker, Refusal, dotted_name, refuse, undeclared};
+use crate::allowance::Allowance;
 use crate::evaluate::evaluate;
 use crate::expr::{Call, Expr, Op, Selection};
-use crate::library::{self, Declaration, PatternStore, printf};
-use crate::meter::{Fault, Meter};
+use crate::library::{self, Declaration, printf};
+use crate::meter::{Fault, Meter, VALUE_WORK};
 use crate::types::{Type, listed};
 
 const CONVERSIONS: [&str; 10] =
@@ -63,7 +64,7 @@ impl<'t> Checker<'t> {
         };
         let first_argument = call.args.first().map_or(id, |argument| argument.id);
         let (resolved, ty) = self.resolve(id, declaration, receiver.is_some(), arguments)?;
-        prepare(id, first_argument, resolved, ty, self.patterns)
+        prepare(id, first_argument, resolved, ty, self.allowance)
     }
 
     fn resolve(
@@ -107,18 +108,19 @@ fn prepare(
     first_argument: u64,
     mut call: Call,
     ty: Type,
-    patterns: &mut PatternStore,
+    allowance: &mut Allowance,
 ) -> Checked {
     let name = call.function.name;
     let invalid_argument = || refuse(first_argument, format!("invalid {name} argument"));
     match (name, call.arguments.as_mut_slice()) {
         ("matches" | "find" | "findAll", [_, pattern, ..]) => {
-            match pattern.literal_text().map(|source| patterns.get(source)) {
+            let literal = pattern.literal_text().zip(allowance.patterns.as_mut());
+            match literal.map(|(source, patterns)| patterns.get(source)) {
                 Some(Ok(compiled)) => pattern.op = Op::Pattern(compiled),
                 Some(Err(Fault::TooCostly)) => {
                     return refuse(
                         id,
-                        "the regular expressions of this schema are too large together",
+                        "the regular expressions of this object are too large together",
                     );
                 }
                 Some(Err(_)) if name == "matches" && call.overloads[0].is_method => {
@@ -142,7 +144,10 @@ fn prepare(
         && call.arguments.iter().all(|argument| matches!(argument.op, Op::Json(_)));
     let converts_constant = call.free && name != operators::IN;
     let expr = Expr { op: Op::Call(call), ty };
-    match converts_constant.then(|| evaluate(&expr, &[], &mut Meter::default()).err()).flatten() {
+    let mut meter = Meter::default();
+    let fault = converts_constant.then(|| evaluate(&expr, &[], &mut meter).err()).flatten();
+    allowance.spend(meter.work_done() / VALUE_WORK)?;
+    match fault {
         Some(_) if is_time_literal => invalid_argument(),
         Some(fault) => Err(Refusal::Unusable(fault.to_string())),
         None => Ok(expr),

@@ -93,6 +93,7 @@ impl<'t> Checker<'t> {
     pub(super) fn check_homogeneity(&mut self) -> Checked<()> {
         for (id, first, own) in &self.siblings {
             let (first, own) = (self.unifier.settle(first), self.unifier.settle(own));
+            self.allowance.spend(self.unifier.take_work())?;
             if first != own {
                 return mismatch(*id, &first, &own);
             }

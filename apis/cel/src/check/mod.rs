@@ -7,9 +7,9 @@ mod macros;
 use cel::IdedExpr;
 use cel::common::ast::Expr as Syntax;
 
+use crate::allowance::{Allowance, Exhausted};
 use crate::escape::is_reserved;
 use crate::expr::{Expr, Op, Selection};
-use crate::library::PatternStore;
 use crate::types::{Container, Type, Unifier};
 
 const TYPE_NAMES: [&str; 15] = [
@@ -38,6 +38,13 @@ pub enum Refusal {
     At(u64, String),
     /// A constant part that can only fail when it is evaluated.
     Unusable(String),
+    Exhausted,
+}
+
+impl From<Exhausted> for Refusal {
+    fn from(_: Exhausted) -> Self {
+        Self::Exhausted
+    }
 }
 
 type Checked<T = Expr> = Result<T, Refusal>;
@@ -58,11 +65,11 @@ fn undeclared<T>(id: u64, name: &str) -> Checked<T> {
 pub fn check(
     tree: &IdedExpr,
     variables: &[(&str, Type)],
-    patterns: &mut PatternStore,
+    allowance: &mut Allowance,
 ) -> Checked<(Expr, Vec<bool>)> {
     let mut checker = Checker {
         variables,
-        patterns,
+        allowance,
         used: vec![false; variables.len()],
         locals: Vec::new(),
         unifier: Unifier::default(),
@@ -78,7 +85,7 @@ pub fn check(
 
 struct Checker<'t> {
     variables: &'t [(&'t str, Type)],
-    patterns: &'t mut PatternStore,
+    allowance: &'t mut Allowance,
     used: Vec<bool>,
     locals: Vec<(&'t str, Type)>,
     unifier: Unifier,
@@ -137,6 +144,7 @@ impl<'t> Checker<'t> {
             let nests = |it: &Type| *it == Type::Dyn || !it.parameters().is_empty();
             self.wrappers += usize::from(builds && ty.parameters().iter().any(nests));
         }
+        self.allowance.spend(self.unifier.take_work())?;
         if self.unifier.overwhelmed || self.wrappers > MOST_WRAPPERS {
             return refuse(id, "the values of this expression are nested too deeply");
         }

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use insula_apis::json::go_float;
 
 use super::operators::overflow;
 use super::{Function, Instant, function, time_text};
@@ -107,7 +108,7 @@ pub fn plain_text(value: &Val) -> Result<String, Fault> {
         Val::Bool(flag) => flag.to_string(),
         Val::Int(number) => number.to_string(),
         Val::Uint(number) => number.to_string(),
-        Val::Double(number) => shortest(*number),
+        Val::Double(number) => go_float(*number),
         Val::Bytes(bytes) => match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),
             Err(_) => return fail("invalid UTF-8 in bytes, cannot convert to string"),
@@ -122,17 +123,6 @@ pub fn plain_text(value: &Val) -> Result<String, Fault> {
         Val::Null => "null".to_owned(),
         _ => return Err(Fault::NoOverload),
     })
-}
-
-/// As Go's `%g` writes it.
-fn shortest(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    match scientific.split_once('e').and_then(|(digits, it)| Some((digits, it.parse().ok()?))) {
-        Some((_, -4..6_i32)) => number.to_string(),
-        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
-        None if number.is_nan() => scientific,
-        None => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-    }
 }
 
 /// Reads a string whose schema makes it bytes, a duration or a time.

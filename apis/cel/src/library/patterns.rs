@@ -22,31 +22,23 @@ pub struct Pattern {
 
 impl Pattern {
     /// Tells `spend` of the bytes that each step may take, before it takes them.
-    fn compile(
-        source: &str,
-        mut spend: impl FnMut(usize) -> Result<(), Fault>,
-    ) -> Result<Self, Fault> {
-        let unicode_classes = source.matches("\\p").count() + source.matches("\\P").count();
-        for bytes in [16 << 10, 128 << 10, 1 << 20, pattern::MOST_BYTES] {
-            spend(bytes + 128 * source.len() + (16 << 10) * unicode_classes)?;
-            if let Some(regex) = pattern::compile_within(source, bytes).map_err(Fault::new)? {
-                let (characters, states) = (source.chars().count(), pattern::states(source));
-                return Ok(Self { source: source.into(), regex, characters, states });
-            }
-        }
-        Err(Fault::new(format_args!("error parsing regexp: expression too large: `{source}`")))
+    fn compile(source: &str, spend: impl FnMut(usize) -> Result<(), Fault>) -> Result<Self, Fault> {
+        let regex = pattern::compile_paying(source, spend)?.map_err(Fault::new)?;
+        let (characters, states) = (source.chars().count(), pattern::states(source));
+        Ok(Self { source: source.into(), regex, characters, states })
     }
 }
-
 /// The literal patterns of programs that are kept together. Each is compiled once.
-#[derive(Default)]
 pub struct PatternStore {
     known: BTreeMap<Box<str>, Arc<Pattern>>,
     bytes: usize,
+    most_bytes: usize,
 }
 
 impl PatternStore {
-    const MOST_BYTES: usize = 128 << 20;
+    pub fn within(most_bytes: usize) -> Self {
+        Self { known: BTreeMap::new(), bytes: 0, most_bytes }
+    }
 
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -58,7 +50,7 @@ impl PatternStore {
         }
         let pattern = Arc::new(Pattern::compile(source, |bytes| {
             self.bytes += bytes;
-            if self.bytes > Self::MOST_BYTES { Err(Fault::TooCostly) } else { Ok(()) }
+            if self.bytes > self.most_bytes { Err(Fault::TooCostly) } else { Ok(()) }
         })?);
         self.known.insert(source.into(), pattern.clone());
         Ok(pattern)

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::NAMES;
-use crate::library::PatternStore;
+use crate::allowance::Allowance;
 use crate::library::authorizer::{AUTHORIZER, RESOURCE_CHECK};
 use crate::program::{CompileError, Program};
 use crate::shape::Shape;
@@ -34,6 +34,7 @@ impl Expression {
 pub struct Variable {
     /// `variables.NAME`
     pub(super) path: String,
+    ty: Type,
     pub expression: Expression,
 }
 
@@ -41,7 +42,7 @@ pub struct Compiler {
     object: Type,
     params: Option<Type>,
     variables: Vec<Variable>,
-    patterns: PatternStore,
+    allowance: Allowance,
 }
 
 /// The types of `request`, `namespaceObject` and `variables`.
@@ -92,22 +93,29 @@ fn type_of(schema: &Value) -> Type {
 
 impl Compiler {
     pub fn new(has_params: bool) -> Self {
-        Self::typed(&Value::Null, has_params.then_some(&Value::Null))
+        let (variables, allowance) = Default::default();
+        Self { object: Type::Dyn, params: has_params.then_some(Type::Dyn), variables, allowance }
     }
 
-    /// Holds `object`, `oldObject` and `params` to OpenAPI schemas, to find misspelled fields.
-    pub fn typed(object: &Value, params: Option<&Value>) -> Self {
-        let (variables, patterns) = Default::default();
-        Self { object: type_of(object), params: params.map(type_of), variables, patterns }
+    /// One that only finds mistakes, such as misspelled fields. It holds `params` to this OpenAPI
+    /// schema, and what it compiles must not be run.
+    pub fn checking(params: Option<&Value>) -> Self {
+        let allowance = Allowance::with_patterns(None);
+        Self { params: params.map(type_of), allowance, ..Self::new(false) }
+    }
+
+    /// Forgets the variables, and holds `object` and `oldObject` to this OpenAPI schema.
+    pub fn turn_to(&mut self, object: &Value) {
+        self.object = type_of(object);
+        self.variables.clear();
     }
 
     /// Makes `variables.NAME` known to what is compiled later.
     pub fn define(&mut self, name: &str, source: &str) -> &Expression {
         let expression = self.compile(source, Purpose::Variable);
-        &self
-            .variables
-            .push_mut(Variable { path: format!("variables.{name}"), expression })
-            .expression
+        let ty = expression.program.as_ref().map_or(Type::Dyn, |it| plain(it.result_type()));
+        let path = format!("variables.{name}");
+        &self.variables.push_mut(Variable { path, ty, expression }).expression
     }
 
     pub fn into_variables(self) -> Vec<Variable> {
@@ -143,6 +151,8 @@ impl Compiler {
     }
 
     fn check(&mut self, source: &str, purpose: Purpose) -> Result<Program, CompileError> {
+        // Refuses before the variables are listed, of which there can be many.
+        self.allowance.spend(1)?;
         let [request, namespace, holder] = FIXED_TYPES.clone();
         let asking = |name| (purpose != Purpose::Message).then_some(Type::Library(name));
         let has_variables = match purpose {
@@ -163,11 +173,8 @@ impl Compiler {
         // What may not be named keeps its position, under a name that nobody can write.
         let fixed = NAMES.into_iter().zip(types);
         let fixed = fixed.map(|(name, ty)| ty.map_or(("", Type::Dyn), |ty| (name, ty)));
-        let own = self.variables.iter().map(|variable| {
-            let program = variable.expression.program.as_ref();
-            (&*variable.path, program.map_or(Type::Dyn, |it| plain(it.result_type())))
-        });
-        Program::compile(source, &fixed.chain(own).collect::<Vec<_>>(), &mut self.patterns)
+        let own = self.variables.iter().map(|variable| (&*variable.path, variable.ty.clone()));
+        Program::compile(source, &fixed.chain(own).collect::<Vec<_>>(), &mut self.allowance)
     }
 }
 

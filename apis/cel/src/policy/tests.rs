@@ -88,3 +88,14 @@ fn each_place_has_its_own_names_and_result() {
         assert!(expression.error().is_some_and(|it| it.contains(complaint)), "{source}");
     }
 }
+
+#[test]
+fn a_policys_expressions_share_one_limit_on_compiling() {
+    let mut compiler = Compiler::new(false);
+    (0..500).for_each(|index| assert_eq!(compiler.define(&format!("v{index}"), "1").error(), None));
+    let long = format!("'{}' != ''", "a".repeat(50_000));
+    let mut refusal =
+        |source: &str| compiler.compile(source, Purpose::Validation).error().map(str::to_owned);
+    assert!(matches!((0..100).position(|_| refusal(&long).is_some()), Some(4..)));
+    assert!(refusal("true").unwrap().ends_with("take too long to compile together"));
+}

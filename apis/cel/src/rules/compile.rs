@@ -12,18 +12,26 @@ use super::pairing::Past;
 use super::rule::{Rule, check_form};
 use super::validate::Validator;
 use super::{Node, Rules};
-use crate::library::PatternStore;
+use crate::allowance::Allowance;
 use crate::shape::{Identity, REQUEST_BYTES, Shape, limit};
 
 const RULES: &str = "x-kubernetes-validations";
 
-pub fn compile(schema: Cursor, errors: &mut FieldErrors) -> Option<Node> {
+pub fn compile(
+    schema: Cursor,
+    allowance: &mut Allowance,
+    errors: &mut FieldErrors,
+) -> Option<Node> {
     let blamed = errors.0.iter().map(|error| error.field.clone()).collect();
-    let mut compiler = Compiler { blamed, ..Compiler::default() };
+    let mut compiler =
+        Compiler { blamed, allowance: std::mem::take(allowance), ..Compiler::default() };
     let root = compiler.node(schema, Scope::ROOT);
+    *allowance = compiler.allowance;
     // As upstream has it, a default that breaks a rule hides what is wrong with the rules.
     let before = errors.0.len();
-    root.iter().for_each(|root| check_defaults(schema, root, &mut Validator::new(errors)));
+    let mut validator = Validator::new(allowance.defaults.renewed(), errors);
+    root.iter().for_each(|root| check_defaults(schema, root, &mut validator));
+    allowance.defaults = validator.budget;
     let defaults_pass = errors.0.len() == before;
     errors.0.append(&mut compiler.form_errors.0);
     if defaults_pass {
@@ -50,7 +58,7 @@ struct Compiler {
     is_accepted: bool,
     /// The paths of what has been refused already. Rules above them are not compiled.
     blamed: Vec<String>,
-    patterns: PatternStore,
+    allowance: Allowance,
     estimates: Estimates,
     form_errors: FieldErrors,
     errors: FieldErrors,
@@ -135,7 +143,7 @@ impl Compiler {
             return None;
         }
         let compile = |at: Cursor| {
-            let rule = Rule::compile(at.value, schema.value, &shape, &mut self.patterns);
+            let rule = Rule::compile(at.value, schema.value, &shape, &mut self.allowance);
             if !self.is_accepted {
                 self.check_programs(at, &rule, &shape, scope);
                 self.check_transition(at, &rule, scope);

@@ -13,6 +13,8 @@ use std::sync::Arc;
 use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::Value;
 
+use crate::allowance::Allowance;
+use crate::meter::Budget;
 use crate::shape::{Identity, Shape};
 use pairing::Past;
 use rule::Rule;
@@ -53,8 +55,12 @@ impl RuleSet {
     /// Compiles the rules of a structural schema, and checks its defaults against them.
     ///
     /// Returns `None` if there are no rules. If it adds to `errors`, the schema must be refused.
-    pub fn compile(openapi_schema: Cursor, errors: &mut FieldErrors) -> Option<Self> {
-        compile::compile(openapi_schema, errors).map(|root| Self { root })
+    pub fn compile(
+        openapi_schema: Cursor,
+        allowance: &mut Allowance,
+        errors: &mut FieldErrors,
+    ) -> Option<Self> {
+        compile::compile(openapi_schema, allowance, errors).map(|root| Self { root })
     }
 
     /// Compiles the rules of a schema that has been accepted. Nothing is priced or checked again.
@@ -84,7 +90,7 @@ impl RuleSet {
             errors.add_with(Problem::Invalid, "<nil>", (), detail);
             return Vec::new();
         }
-        let mut validator = Validator::new(errors);
+        let mut validator = Validator::new(Budget::default(), errors);
         validator.validate(&self.root, Cursor::root(object), old.map_or(Past::None, Past::Value));
         validator.warnings()
     }

@@ -7,7 +7,7 @@ use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::Value;
 
 use super::field_path;
-use crate::library::PatternStore;
+use crate::allowance::Allowance;
 use crate::program::{CompileError, Program};
 use crate::shape::Shape;
 use crate::types::Type;
@@ -35,7 +35,7 @@ impl Rule {
         rule: &Value,
         schema: &Value,
         shape: &Arc<Shape>,
-        patterns: &mut PatternStore,
+        allowance: &mut Allowance,
     ) -> Self {
         let (ty, optional_old_self) = (Type::of(shape), rule["optionalOldSelf"].flag());
         let old = if optional_old_self { ty.clone().optional() } else { ty.clone() };
@@ -46,7 +46,7 @@ impl Rule {
             } else {
                 ("messageExpression ", subject)
             };
-            match Program::compile(source, &variables, patterns) {
+            match Program::compile(source, &variables, allowance) {
                 Ok(program) if *program.result_type() == result => Ok(program),
                 Ok(_) => Err(format!("{subject} must evaluate to a {result}")),
                 Err(CompileError::Invalid(cause)) => {

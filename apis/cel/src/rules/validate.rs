@@ -23,13 +23,13 @@ type Progress = Result<(), Stopped>;
 pub struct Validator<'e> {
     errors: &'e mut FieldErrors,
     excused: FieldErrors,
-    budget: Budget,
+    pub budget: Budget,
     stopped: bool,
 }
 
 impl<'e> Validator<'e> {
-    pub fn new(errors: &'e mut FieldErrors) -> Self {
-        Self { errors, excused: FieldErrors::default(), budget: Budget::default(), stopped: false }
+    pub fn new(budget: Budget, errors: &'e mut FieldErrors) -> Self {
+        Self { errors, excused: FieldErrors::default(), budget, stopped: false }
     }
 
     /// Returns whether it found nothing wrong.

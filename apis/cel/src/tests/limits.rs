@@ -186,3 +186,11 @@ fn a_rule_is_stopped_at_exactly_the_cost_that_upstream_counts() {
         assert!(passes(expression, cost) && !passes(expression, cost - 1), "{expression}");
     }
 }
+
+#[test]
+fn compiling_stops_inside_an_expression_whose_types_are_large() {
+    let large = format!("[1]{}", ".map(x, {x: x})".repeat(6));
+    let compared = |times| format!("{large}.all(y, {})", vec!["y == y"; times].join(" && "));
+    assert_eq!(refusals(with_rule(int(), &compared(100))), [""; 0]);
+    assert_one(refusals(with_rule(int(), &compared(9000))), "take too long to compile", "9000");
+}

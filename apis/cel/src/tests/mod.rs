@@ -44,8 +44,11 @@ fn text(most: u64) -> Value {
 /// Compiles a schema whose one property, `spec`, has the schema `spec`.
 fn compile(spec: Value) -> (Option<RuleSet>, FieldErrors) {
     let mut errors = FieldErrors::default();
-    let rules =
-        RuleSet::compile(Cursor::named("schema", &object(json!({"spec": spec}))), &mut errors);
+    let rules = RuleSet::compile(
+        Cursor::named("schema", &object(json!({"spec": spec}))),
+        &mut Default::default(),
+        &mut errors,
+    );
     (rules, errors)
 }
 

@@ -62,7 +62,8 @@ fn a_failure_is_worded_and_placed_as_its_rule_says() {
 fn a_rule_at_the_root_sees_the_kind_and_name() {
     let schema = with_rule(object(json!({})), "self.metadata.name == self.kind");
     let mut errors = FieldErrors::default();
-    let rules = RuleSet::compile(Cursor::root(&schema), &mut errors).unwrap();
+    let rules =
+        RuleSet::compile(Cursor::root(&schema), &mut Default::default(), &mut errors).unwrap();
     for name in ["K", "other"] {
         rules.validate(&json!({"kind": "K", "metadata": {"name": name}}), None, &mut errors);
     }

@@ -1,12 +1,14 @@
 //! `additionalPrinterColumns`.
 
-use insula_apis::json::Json;
+use insula_apis::json::{Json, escape_html, go_float};
 use insula_apis::kind::{Column, scalar_text};
 use insula_apis::time::{self, Timestamp};
 use serde_json::{Value, json};
 
-use crate::jsonpath::JsonPath;
-use crate::tree::float_text;
+use crate::jsonpath::{JsonPath, Room};
+
+/// Any number of columns can show the same large value. Past this, the rest of a row is empty.
+const MOST_ROW_BYTES: usize = 4 << 20;
 
 pub struct Table(Vec<(Column, JsonPath)>);
 
@@ -40,8 +42,12 @@ impl Table {
     }
 
     pub fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
+        let (mut room, mut bytes) = (Room::default(), 0);
         let declared = self.0.iter().map(|(column, path)| {
-            path.first(object).and_then(|value| cell(&column.kind, value, now)).unwrap_or_default()
+            let found = path.first(object, &mut room).filter(|_| bytes < MOST_ROW_BYTES);
+            let shown = found.and_then(|value| cell(&column.kind, value, now)).unwrap_or_default();
+            bytes += shown.text().len();
+            shown
         });
         [object.at("metadata.name").clone()].into_iter().chain(declared).collect()
     }
@@ -50,12 +56,8 @@ impl Table {
 fn cell(column_type: &str, value: &Value, now: Timestamp) -> Option<Value> {
     Some(match (column_type, value) {
         ("string", Value::Null) => "<no value>".into(),
-        ("string", _) if value.is_f64() => float_text(value.as_f64()?).into(),
-        // Go escapes these three in the JSON it writes.
-        ("string", Value::Array(_) | Value::Object(_)) => {
-            let json = value.to_string();
-            json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into()
-        }
+        ("string", _) if value.is_f64() => go_float(value.as_f64()?).into(),
+        ("string", Value::Array(_) | Value::Object(_)) => escape_html(&value.to_string()).into(),
         ("string", _) => scalar_text(value).into(),
         ("integer", _) => value.as_i64().or(value.as_f64().map(|float| float as i64))?.into(),
         ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => value.clone(),

@@ -187,6 +187,21 @@ fn a_cell_takes_the_type_of_its_column() {
     }
 }
 
+#[test]
+fn many_columns_cannot_multiply_a_large_object() {
+    let filled_cells = |path: &str, spec: Value| {
+        let mut crd = definition(json!({"type": "string"}));
+        let column = json!({"name": "Spec", "type": "string", "jsonPath": path});
+        crd["spec"]["versions"][0]["additionalPrinterColumns"] = vec![column; 100].into();
+        let cells = kinds(crd)[0].rules.cells(&widget(spec), NOW);
+        assert_eq!(cells.len(), 101);
+        cells[1..].iter().filter(|cell| !cell.is_null()).count()
+    };
+    assert_eq!(filled_cells(".spec", json!("small")), 100);
+    assert_eq!(filled_cells(".spec", "a".repeat(1 << 20).into()), 4);
+    assert_eq!(filled_cells(".spec[*]", vec![1; 60_000].into()), 3);
+}
+
 fn ruled() -> Kind {
     kind(parse(
         r#"{"type": "object", "properties": {

@@ -16,15 +16,16 @@ enum Place<'a> {
     ResourceField(&'a dyn Fn(Value) -> Value),
 }
 
-pub fn validate(root: Cursor, errors: &mut FieldErrors) {
+/// `steps` counts the work on all the defaults of a definition.
+pub fn validate(root: Cursor, steps: &mut usize, errors: &mut FieldErrors) {
     if keyword::uses(root.value, "default") {
-        walk(root, &Node::new(root.value), Place::Content(&shape_of(root.value)), errors);
+        walk(root, &Node::new(root.value), Place::Content(&shape_of(root.value)), steps, errors);
     }
 }
 
-fn walk(schema: Cursor, node: &Node, place: Place, errors: &mut FieldErrors) {
+fn walk(schema: Cursor, node: &Node, place: Place, steps: &mut usize, errors: &mut FieldErrors) {
     if let Some(default) = schema.field("default").set() {
-        check(schema, default, node, place, errors);
+        check(schema, default, node, place, steps, errors);
     }
     let is_resource = matches!(place, Place::Content(shape) if shape.embedded_resource);
     each_child(schema, |link, child| {
@@ -37,7 +38,7 @@ fn walk(schema: Cursor, node: &Node, place: Place, errors: &mut FieldErrors) {
         let nest = |value: Value| name.map_or(json!([value]), |name| json!({name: value}));
         match (place, name) {
             (Place::ResourceField(outer), _) => {
-                walk(child, node, Place::ResourceField(&|value| outer(nest(value))), errors);
+                walk(child, node, Place::ResourceField(&|value| outer(nest(value))), steps, errors);
             }
             (_, Some(name)) if is_resource && RESOURCE_FIELDS.contains(&name) => {
                 let surround = |value| {
@@ -45,19 +46,26 @@ fn walk(schema: Cursor, node: &Node, place: Place, errors: &mut FieldErrors) {
                     resource[name] = value;
                     resource
                 };
-                walk(child, node, Place::ResourceField(&surround), errors);
+                walk(child, node, Place::ResourceField(&surround), steps, errors);
             }
             (Place::Content(shape), _) => {
                 if let Some(shape) = name.map_or(shape.element.as_deref(), |name| shape.entry(name))
                 {
-                    walk(child, node, Place::Content(shape), errors);
+                    walk(child, node, Place::Content(shape), steps, errors);
                 }
             }
         }
     });
 }
 
-fn check(schema: Cursor, default: Cursor, node: &Node, place: Place, errors: &mut FieldErrors) {
+fn check(
+    schema: Cursor,
+    default: Cursor,
+    node: &Node,
+    place: Place,
+    steps: &mut usize,
+    errors: &mut FieldErrors,
+) {
     let mut found = FieldErrors::default();
     match place {
         Place::ResourceField(surround) => {
@@ -80,7 +88,7 @@ fn check(schema: Cursor, default: Cursor, node: &Node, place: Place, errors: &mu
         },
     }
     if found.is_empty() {
-        node.validate(&default, default.value, None, &mut found);
+        node.validate_counting(&default, default.value, None, steps, &mut found);
     }
     errors.append(found);
 }

@@ -5,11 +5,19 @@ use std::collections::HashMap;
 
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Problem, pattern};
-use insula_cel::RuleSet;
+use insula_cel::{Allowance, RuleSet};
 use serde_json::Value;
 
 use super::{defaults, keywords, structural};
 use crate::keyword::{self, PRESERVE_UNKNOWN, RULES};
+
+/// What the schemas of all versions of one definition have used of their common limits.
+#[derive(Default)]
+pub struct Effort {
+    patterns: Patterns,
+    default_steps: usize,
+    rules: Allowance,
+}
 
 /// The patterns of one definition, which share a limit on their compiled size.
 #[derive(Default)]
@@ -29,26 +37,17 @@ impl Patterns {
         self.verdicts[text].clone()
     }
 
-    /// A compiled pattern does not tell its size, so it is charged the first limit that it fits.
     fn measure(&mut self, text: &str) -> Result<(), String> {
-        for limit in [32 << 10, 1 << 20, pattern::MOST_BYTES] {
-            self.bytes = self.bytes.saturating_add(limit);
-            if self.bytes > Self::MOST_BYTES {
-                return Err("the patterns of this definition are too large together".into());
-            } else if pattern::compile_within(text, limit)?.is_some() {
-                return Ok(());
-            }
-        }
-        Err("expression too large".into())
+        let pay = |bytes| {
+            self.bytes += bytes;
+            let refusal = "the patterns of this definition are too large together";
+            (self.bytes <= Self::MOST_BYTES).then_some(()).ok_or(refusal)
+        };
+        pattern::compile_paying(text, pay)?.map(drop)
     }
 }
 
-pub fn validate(
-    schema: Cursor,
-    has_status: bool,
-    patterns: &mut Patterns,
-    errors: &mut FieldErrors,
-) {
+pub fn validate(schema: Cursor, has_status: bool, effort: &mut Effort, errors: &mut FieldErrors) {
     let before = errors.0.len();
     if has_status {
         validate_root_beside_status(schema, errors);
@@ -59,15 +58,15 @@ pub fn validate(
     let unreadable = keyword::find(schema.value, &mut unreadable_keyword);
     let mut found = FieldErrors::default();
     if unreadable.is_none() {
-        structural::validate(schema, patterns, &mut found);
+        structural::validate(schema, &mut effort.patterns, &mut found);
         if found.is_empty() {
-            defaults::validate(schema, &mut found);
+            defaults::validate(schema, &mut effort.default_steps, &mut found);
         }
     }
     let is_structural = unreadable.is_none() && found.is_empty();
     keywords::validate(schema, &mut found);
     if is_structural {
-        RuleSet::compile(schema, &mut found);
+        RuleSet::compile(schema, &mut effort.rules, &mut found);
     } else {
         RuleSet::check_form(schema, &mut found);
     }

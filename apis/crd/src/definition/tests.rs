@@ -156,3 +156,40 @@ fn an_unknown_format_is_warned_of_once() {
     assert_eq!(warnings(None), ["unrecognized format \"colour\""]);
     assert!(warnings(Some(&crd)).is_empty());
 }
+
+/// What is wrong with a definition that has this many versions, each with a `spec` of its own.
+fn causes_with_versions(count: usize, spec: impl Fn(usize) -> Value) -> String {
+    let version = |number: usize| {
+        let mut version = definition(spec(number))["spec"]["versions"][0].take();
+        version.set("name", format!("v{number}"));
+        version.set("storage", number == 0);
+        version
+    };
+    let mut crd = plain();
+    crd.set("spec.versions", (0..count).map(version).collect::<Value>());
+    causes(&crd_kind(), crd, None, "")
+}
+
+#[test]
+fn versions_share_the_limits_on_compiling_and_on_checking_defaults() {
+    let ruled = |number| {
+        let rule = json!({"rule": format!("{number} >= 0 // {}", "a".repeat(90_000))});
+        json!({"type": "string", "x-kubernetes-validations": vec![rule; 8]})
+    };
+    let defaulted = |number| {
+        let default = "a".repeat(10_000 + number);
+        json!({"type": "string", "pattern": "b{1000}|".repeat(5), "default": default})
+    };
+    assert_eq!(causes_with_versions(1, ruled), "");
+    assert!(causes_with_versions(2, ruled).ends_with("[7].rule Invalid"));
+    assert_eq!(causes_with_versions(1, defaulted), "");
+    assert!(causes_with_versions(4, defaulted).ends_with("default Forbidden"));
+}
+
+#[test]
+fn a_pattern_that_is_slow_to_read_is_refused_unread() {
+    for pattern in [format!("(?i){}", r"[a\D]".repeat(1000)), r"\pL".repeat(100_000)] {
+        let spec = |_| json!({"type": "string", "pattern": pattern});
+        assert!(causes_with_versions(1, spec).ends_with("pattern Invalid"));
+    }
+}

@@ -82,12 +82,12 @@ fn shared<'v>(versions: &'v Value, field: &str) -> Option<&'v Value> {
 pub fn validate_content(spec: Cursor, errors: &mut FieldErrors) {
     let versions = spec.field("versions");
     let has_status = |version: &Value| version.at("subresources.status").is_object();
-    let mut patterns = schema::Patterns::default();
+    let mut effort = schema::Effort::default();
     each_distinct(versions, ("schema", "spec.validation"), |schema, version| {
         let has_status =
             version.map_or_else(|| versions.value.items().iter().any(has_status), has_status);
         if let Some(schema) = schema.field("openAPIV3Schema").set() {
-            schema::validate(schema, has_status, &mut patterns, errors);
+            schema::validate(schema, has_status, &mut effort, errors);
         }
     });
     each_distinct(versions, ("subresources", "spec.subresources"), |subresources, _| {

@@ -9,8 +9,21 @@ use std::cmp::Ordering;
 use insula_apis::json::Json;
 use serde_json::Value;
 
-/// Descents and unions multiply what a path finds, so a search gives up after this many values.
-const MOST_VALUES: usize = 200_000;
+/// How many more values may be looked at. Descents and unions multiply what a path finds.
+pub struct Room(usize);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(200_000)
+    }
+}
+
+impl Room {
+    fn take(&mut self, values: usize) -> Option<()> {
+        self.0 = self.0.saturating_sub(values);
+        (self.0 > 0).then_some(())
+    }
+}
 
 pub struct JsonPath(Vec<Step>);
 
@@ -36,13 +49,13 @@ enum Step {
 
 impl JsonPath {
     /// The first value found. There is none if any step fails, such as an index out of bounds.
-    pub fn first<'a>(&'a self, root: &'a Value) -> Option<&'a Value> {
-        self.find(vec![root], &mut { MOST_VALUES })?.first().copied()
+    pub fn first<'a>(&'a self, root: &'a Value, room: &mut Room) -> Option<&'a Value> {
+        self.find(vec![root], room)?.first().copied()
     }
 
-    fn find<'a>(&'a self, from: Vec<&'a Value>, room: &mut usize) -> Option<Vec<&'a Value>> {
+    fn find<'a>(&'a self, from: Vec<&'a Value>, room: &mut Room) -> Option<Vec<&'a Value>> {
         self.0.iter().try_fold(from, |values, step| {
-            *room = room.checked_sub(1)?;
+            room.take(1)?;
             let mut found = Vec::new();
             if let Step::Union(paths) = step {
                 for path in paths {
@@ -53,7 +66,7 @@ impl JsonPath {
             for value in values {
                 let before = found.len();
                 step.apply(value, &mut found, room)?;
-                *room = room.checked_sub(1 + found.len() - before)?;
+                room.take(1 + found.len() - before)?;
             }
             Some(found)
         })
@@ -77,7 +90,7 @@ impl Step {
         &'a self,
         value: &'a Value,
         found: &mut Vec<&'a Value>,
-        room: &mut usize,
+        room: &mut Room,
     ) -> Option<()> {
         let place = |index: i64| {
             usize::try_from(if index < 0 { index + value.count() as i64 } else { index }).ok()
@@ -85,7 +98,7 @@ impl Step {
         match self {
             Self::Field(name) => found.extend(value.get(name)),
             Self::Children => found.extend(children(value)),
-            Self::Descend => *room = room.checked_sub(descend(value, found))?,
+            Self::Descend => room.take(descend(value, found))?,
             Self::Index(_) | Self::Slice { .. } if value.is_null() => {}
             Self::Index(index) => found.push(value.as_array()?.get(place(*index)?)?),
             Self::Slice { start, end, stride } => {
@@ -96,7 +109,7 @@ impl Step {
             }
             Self::Filter(left, comparison) => {
                 for item in value.as_array()? {
-                    *room = room.checked_sub(1)?;
+                    room.take(1)?;
                     if passes(item, left, comparison.as_ref(), room)? {
                         found.push(item);
                     }
@@ -113,7 +126,7 @@ fn passes(
     item: &Value,
     left: &JsonPath,
     comparison: Option<&(String, JsonPath)>,
-    room: &mut usize,
+    room: &mut Room,
 ) -> Option<bool> {
     let left = left.find(vec![item], room);
     let Some((operator, right)) = comparison else {

@@ -34,7 +34,11 @@ fn a_path_finds_its_first_match() {
     "#;
     for [path, expected] in rows(table) {
         let (parsed, object) = (JsonPath::parse(path).expect(path), sample());
-        assert_eq!(parsed.first(&object).unwrap_or(&Value::Null), &parse(expected), "{path}");
+        assert_eq!(
+            parsed.first(&object, &mut Default::default()).unwrap_or(&Value::Null),
+            &parse(expected),
+            "{path}"
+        );
     }
 }
 
@@ -48,8 +52,18 @@ fn a_malformed_path_does_not_parse() {
 #[test]
 fn a_path_that_multiplies_its_matches_gives_up() {
     let deep = (0..60).fold(json!(1), |inner, _| json!([inner]));
-    assert!(JsonPath::parse(&"[0,0]".repeat(3)).unwrap().first(&deep).is_some());
-    assert!(JsonPath::parse(&"[0,0]".repeat(60)).unwrap().first(&deep).is_none());
+    assert!(
+        JsonPath::parse(&"[0,0]".repeat(3))
+            .unwrap()
+            .first(&deep, &mut Default::default())
+            .is_some()
+    );
+    assert!(
+        JsonPath::parse(&"[0,0]".repeat(60))
+            .unwrap()
+            .first(&deep, &mut Default::default())
+            .is_none()
+    );
 }
 
 #[test]
@@ -62,7 +76,10 @@ fn no_text_makes_it_panic() {
     for _ in 0..30_000 {
         let path: String =
             (0..random.usize(1..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        found += usize::from(JsonPath::parse(&path).is_some_and(|it| it.first(&object).is_some()));
+        found += usize::from(
+            JsonPath::parse(&path)
+                .is_some_and(|it| it.first(&object, &mut Default::default()).is_some()),
+        );
     }
     assert!(found > 100, "only {found} paths were good enough to find something");
 }

@@ -21,7 +21,6 @@ use smol_str::SmolStr;
 
 pub use self::embedded::validate_resource;
 use self::numbers::NumberLimits;
-pub use self::numbers::float_text;
 pub use self::shape::shape_of;
 use crate::keyword::{ADDITIONAL, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE};
 

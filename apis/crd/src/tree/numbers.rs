@@ -2,7 +2,7 @@
 
 use std::fmt::Arguments;
 
-use insula_apis::json::Json;
+use insula_apis::json::{Json, go_float};
 use serde_json::{Number, Value};
 
 pub struct NumberLimits {
@@ -22,16 +22,6 @@ pub fn is_whole(float: f64) -> bool {
     const LARGEST_EXACT: f64 = ((1_u64 << 53) - 1) as f64;
     float.abs() <= LARGEST_EXACT
         && (float.fract() == 0.0 || float > 1.0 && float.fract() / (float + float.trunc()) < 1e-9)
-}
-
-/// A float as Go prints it: `0.5`, `1e+06`.
-pub fn float_text(float: f64) -> String {
-    let scientific = format!("{float:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-    match exponent.parse::<i32>() {
-        Ok(exponent @ (..-4 | 6..)) => format!("{digits}e{exponent:+03}"),
-        _ => float.to_string(),
-    }
 }
 
 impl NumberLimits {
@@ -56,7 +46,7 @@ impl NumberLimits {
     pub fn check(&self, number: &Number, mut refuse: impl FnMut(Arguments)) {
         let (integer, float) = (number.as_i64(), number.as_f64().unwrap_or_default());
         let text =
-            |limit: f64| integer.map_or_else(|| float_text(limit), |_| (limit as i64).to_string());
+            |limit: f64| integer.map_or_else(|| go_float(limit), |_| (limit as i64).to_string());
         if let Some(factor) = self.multiple_of.filter(|_| self.bad_factor(number).is_none()) {
             let divides = match integer {
                 Some(integer) => integer % factor as i64 == 0,

@@ -89,12 +89,6 @@ impl Rules for TokenRequest {
 
     fn validate(&self, request: &Value, _: &Write, errors: &mut FieldErrors) {
         let root = Cursor::root(request);
-        let seconds = root.at("spec.expirationSeconds");
-        if seconds.int() < 600 {
-            errors.invalid(seconds, "may not specify a duration less than 10 minutes");
-        }
-        if seconds.int() > 1 << 32 {
-            errors.invalid(seconds, "may not specify a duration larger than 2^32 seconds");
-        }
+        errors.token_lifetime(root.at("spec.expirationSeconds"));
     }
 }

@@ -26,7 +26,7 @@ impl Rules for RuntimeClass {
             errors.named_as(amount, resource, resources::container_name);
             resources::validate_amount(resource, amount, errors);
         }
-        let has_huge_pages = overhead.value.entries().any(|(it, _)| it.starts_with("hugepages-"));
+        let has_huge_pages = overhead.value.entries().any(|(it, _)| resources::is_huge_pages(it));
         if has_huge_pages && ["cpu", "memory"].iter().all(|it| overhead.value[it].is_null()) {
             errors.forbidden("overhead", "HugePages require cpu or memory");
         }

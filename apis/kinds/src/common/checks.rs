@@ -20,7 +20,7 @@ pub trait Checks {
         self.errors().add_with(Problem::Invalid, field, value.into(), detail);
     }
 
-    /// Applies one of the rules in [`name`] or [`names`] to the string at `at`.
+    /// Applies one of the rules in [`name`], or one like them, to the string at `at`.
     fn named(&mut self, at: Cursor, rule: impl FnOnce(&str) -> Complaints) {
         self.errors().invalid_each(at, rule(at.text()));
     }
@@ -139,6 +139,16 @@ pub trait Checks {
 
     fn protocol(&mut self, at: Cursor) {
         self.required_one_of(at, &["SCTP", "TCP", "UDP"]);
+    }
+
+    /// The seconds for which a service account's token is asked, if they are stated.
+    fn token_lifetime(&mut self, seconds: Cursor) {
+        let detail = match seconds.value.as_i64() {
+            Some(..600) => "may not specify a duration less than 10 minutes",
+            Some(long) if long > 1 << 32 => "may not specify a duration larger than 2^32 seconds",
+            _ => return,
+        };
+        self.errors().invalid(seconds, detail);
     }
 
     /// A path without `..` elements.

@@ -2,12 +2,12 @@
 
 mod builder;
 mod checks;
-pub mod claim;
-pub mod ip;
-pub mod names;
-pub mod node_selector;
+pub(crate) mod claim;
+pub(crate) mod ip;
+pub(crate) mod names;
+pub(crate) mod node_selector;
 mod object;
-pub mod pem;
+pub(crate) mod pem;
 pub mod prelude;
 pub mod resources;
 pub mod table;

@@ -37,7 +37,7 @@ pub fn config_key(text: &str) -> Complaints {
 }
 
 /// Refuses what could be taken for a step through directories.
-pub fn directory_like(text: &str) -> Option<String> {
+fn directory_like(text: &str) -> Option<String> {
     match text {
         "." | ".." => Some(format!("must not be '{text}'")),
         _ => text.starts_with("..").then(|| "must not start with '..'".into()),

@@ -29,19 +29,19 @@ pub fn is_native(resource: &str) -> bool {
     !resource.contains('/') || resource.contains("kubernetes.io/")
 }
 
-pub fn is_extended(resource: &str) -> bool {
+fn is_extended(resource: &str) -> bool {
     !is_native(resource)
         && !resource.starts_with("requests.")
         && name::qualified(&format!("requests.{resource}")).is_empty()
 }
 
 /// Whether a request may be below its limit.
-pub fn may_overcommit(resource: &str) -> bool {
+pub(crate) fn may_overcommit(resource: &str) -> bool {
     is_native(resource) && !is_huge_pages(resource)
 }
 
 /// Whether a ResourceQuota knows this name without a domain.
-pub fn is_standard_for_quota(resource: &str) -> bool {
+pub(crate) fn is_standard_for_quota(resource: &str) -> bool {
     let requested = resource.strip_prefix("requests.");
     let bare = requested.or(resource.strip_prefix("limits.")).unwrap_or(resource);
     COMPUTE.contains(&bare)
@@ -101,7 +101,7 @@ pub fn validate_positive(at: Cursor, errors: &mut FieldErrors) {
 }
 
 /// Rounds each amount of a resource list away from zero, to a thousandth.
-pub fn round_up(list: Option<&mut Value>) {
+pub(crate) fn round_up(list: Option<&mut Value>) {
     const MILLI: i128 = 1_000_000;
     for value in list.and_then(Value::as_object_mut).into_iter().flat_map(|list| list.values_mut())
     {
@@ -114,7 +114,7 @@ pub fn round_up(list: Option<&mut Value>) {
 }
 
 /// Whether two resource lists hold the same amounts, however they are written.
-pub fn same_amounts(one: &Value, other: &Value) -> bool {
+pub(crate) fn same_amounts(one: &Value, other: &Value) -> bool {
     let has = |(resource, amount): (&str, &Value)| {
         other.get(resource).is_some_and(|theirs| Quantity::of(theirs) == Quantity::of(amount))
     };

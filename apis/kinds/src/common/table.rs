@@ -58,16 +58,16 @@ pub fn selector(selector: &Value) -> String {
 }
 
 /// The columns of a kind that has none of its own.
-pub fn plain_columns() -> Vec<Column> {
+pub(crate) fn plain_columns() -> Vec<Column> {
     vec![Column::name(), Column::new("Created At", "date", "When the object was created.")]
 }
 
-pub fn plain_cells(object: &Value) -> Vec<Value> {
+pub(crate) fn plain_cells(object: &Value) -> Vec<Value> {
     row![name(object), object.at("metadata.creationTimestamp").text()]
 }
 
 /// The first three of `total` parts, and how many more there are.
-pub fn first_few(parts: impl Iterator<Item = impl Into<String>>, total: usize) -> String {
+pub(crate) fn first_few(parts: impl Iterator<Item = impl Into<String>>, total: usize) -> String {
     match (join(parts.take(3)), total.saturating_sub(3)) {
         (shown, 0) => shown,
         (shown, more) => format!("{shown} + {more} more..."),

@@ -14,6 +14,8 @@ const CONTAINERS: [(&str, &str); 2] =
     [("spec.containers", "container"), ("spec.initContainers", "init container")];
 /// Past this many, more complaints only make a refusal long.
 const MOST_COMPLAINTS: usize = 100;
+/// Every container gets every default. A pod that has gained this much cannot be stored.
+const MOST_DEFAULT_BYTES: usize = 2 << 20;
 
 type Amounts<'v> = BTreeMap<&'v str, Quantity>;
 
@@ -29,7 +31,8 @@ fn ranges_over(object: &Value, cluster: &impl Lookup) -> Vec<Value> {
 }
 
 /// Gives a pod's containers the requests and limits that they leave out, and notes which.
-pub fn default_resources(pod: &mut Value, cluster: &impl Lookup) {
+pub fn default_resources(pod: &mut Value, cluster: &impl Lookup) -> Result<(), String> {
+    let mut bytes = 0;
     for range in ranges_over(pod, cluster) {
         let bounds = range.at("spec.limits").items().iter().find(|it| it["type"] == "Container");
         let Some(bounds) = bounds else { continue };
@@ -38,6 +41,13 @@ pub fn default_resources(pod: &mut Value, cluster: &impl Lookup) {
             for container in pod.items_mut(list) {
                 for (defaults, side) in [("defaultRequest", "request"), ("default", "limit")] {
                     let set = fill(container, &format!("resources.{side}s"), &bounds[defaults]);
+                    let size = |name: &&str| name.len() + bounds[defaults][name].text().len() + 6;
+                    bytes += set.iter().map(size).sum::<usize>();
+                    if bytes > MOST_DEFAULT_BYTES {
+                        return Err(
+                            "the defaults of the namespace's LimitRanges make it too large".into(),
+                        );
+                    }
                     if !set.is_empty() {
                         let name = container["name"].text();
                         notes.push(format!("{} {side} for {noun} {name}", set.join(", ")));
@@ -50,6 +60,7 @@ pub fn default_resources(pod: &mut Value, cluster: &impl Lookup) {
             pod.slot("metadata.annotations")[ANNOTATION] = note.into();
         }
     }
+    Ok(())
 }
 
 /// Returns the names that it added, sorted.
@@ -90,8 +101,7 @@ pub fn check_bounds(
         let found = found.filter(|it| seen.insert(it.clone())).take(MOST_COMPLAINTS);
         let why = match &found.collect::<Vec<_>>()[..] {
             [] => continue,
-            [only] => only.clone(),
-            several => format!("[{}]", several.join(", ")),
+            all => insula_apis::aggregate(all),
         };
         return Err(ApiError::forbidden(&kind.resource, table::name(object), why));
     }

@@ -30,7 +30,7 @@ pub fn admit(pod: &mut Value, old: Option<&Value>, cluster: &impl Lookup) -> Res
 }
 
 fn admit_new(pod: &mut Value, cluster: &impl Lookup) -> Result<(), String> {
-    crate::default_resources(pod, cluster);
+    crate::limits::ranger::default_resources(pod, cluster)?;
     service_account::admit(pod, cluster)?;
     let spec = pod.slot("spec");
     resolve_priority(spec, cluster)?;

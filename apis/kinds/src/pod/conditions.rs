@@ -1,7 +1,7 @@
 //! Reading and setting `status.conditions`.
 
 use insula_apis::json::Json;
-use insula_apis::time::{self, Timestamp};
+use insula_apis::time::Timestamp;
 use serde_json::Value;
 
 /// The status of the object's condition of this type; empty if it has none.
@@ -16,23 +16,8 @@ pub fn holds(object: &Value, kind: &str) -> bool {
     conditions.iter().any(|condition| condition["type"] == kind && condition["status"] == "True")
 }
 
-/// Adds or replaces a condition. Its transition time moves only if its status does.
-pub fn set(object: &mut Value, mut condition: Value, now: Timestamp) {
-    let conditions = object.slot("status.conditions").make_list();
-    condition["lastTransitionTime"] = time::format(now).into();
-    match conditions.iter_mut().find(|old| old["type"] == condition["type"]) {
-        Some(old) => {
-            if old["status"] == condition["status"] {
-                condition["lastTransitionTime"] = old["lastTransitionTime"].clone();
-            }
-            *old = condition;
-        }
-        None => conditions.push(condition),
-    }
-}
-
 /// Sets one of a pod's conditions, which have a probe time and may lack a reason.
 pub fn set_on_pod(pod: &mut Value, mut condition: Value, now: Timestamp) {
     condition["lastProbeTime"] = Value::Null;
-    set(pod, condition, now);
+    insula_apis::condition::set(pod, condition, now);
 }

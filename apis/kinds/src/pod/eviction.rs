@@ -91,7 +91,7 @@ fn spend(budget: &Value, pod: &Value, now: Timestamp) -> Result<Value, ApiError>
             "message": "",
             "observedGeneration": observed,
         });
-        conditions::set(&mut budget, exhausted, now);
+        insula_apis::condition::set(&mut budget, exhausted, now);
     }
     Ok(budget)
 }

@@ -14,7 +14,7 @@ mod table;
 pub(crate) mod validation;
 pub(crate) mod warnings;
 
-pub use admission::admit;
+pub(crate) use admission::admit;
 pub use binding::bind;
 pub use eviction::{Eviction, evict};
 use insula_apis::json::Json;
@@ -151,6 +151,10 @@ impl Rules for Pod {
 
     fn columns(&self) -> Vec<Column> {
         table::columns()
+    }
+
+    fn cell_fields(&self) -> &'static [&'static str] {
+        table::CELL_FIELDS
     }
 
     fn cells(&self, pod: &Value, now: Timestamp) -> Vec<Value> {

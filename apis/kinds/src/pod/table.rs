@@ -8,6 +8,18 @@ use serde_json::Value;
 
 use super::{conditions, is_finished, is_sidecar, name_of};
 
+pub const CELL_FIELDS: &[&str] = &[
+    "metadata.creationTimestamp",
+    "metadata.deletionTimestamp",
+    "metadata.name",
+    "spec.containers.name",
+    "spec.initContainers.name",
+    "spec.initContainers.restartPolicy",
+    "spec.nodeName",
+    "spec.readinessGates",
+    "status",
+];
+
 pub fn columns() -> Vec<Column> {
     let text = |name, description| Column::new(name, "string", description);
     vec![

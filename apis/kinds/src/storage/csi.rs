@@ -48,18 +48,9 @@ impl Rules for Driver {
         errors.each_one_of(spec.at("volumeLifecycleModes"), &["Persistent", "Ephemeral"]);
         let mut audiences = HashSet::new();
         for request in spec.at("tokenRequests").items() {
-            let seconds = request.at("expirationSeconds");
-            match seconds.value.as_i64() {
-                _ if !audiences.insert(request.at("audience").text()) => {
-                    errors.duplicate(request.at("audience"));
-                }
-                Some(..600) => {
-                    errors.invalid(seconds, "may not specify a duration less than 10 minutes")
-                }
-                Some(long) if long > 1 << 32 => {
-                    errors.invalid(seconds, "may not specify a duration larger than 2^32 seconds");
-                }
-                _ => {}
+            match audiences.insert(request.at("audience").text()) {
+                true => errors.token_lifetime(request.at("expirationSeconds")),
+                false => errors.duplicate(request.at("audience")),
             }
         }
         errors.all_immutable(driver, write, &["spec.volumeLifecycleModes"]);

@@ -52,3 +52,14 @@ fn only_one_priority_class_is_the_default() {
     let second = cluster.write(edited(&first, r#"/metadata/name="second""#), None, "");
     assert!(second.unwrap_err().message.ends_with("Only one default can exist"));
 }
+
+#[test]
+fn many_defaults_for_many_containers_are_refused_before_they_fill_the_memory() {
+    let amounts: Value = (0..5000).map(|index| (format!("example.com/r{index}"), "1")).collect();
+    let limits = json!([{"type": "Container", "default": amounts}]);
+    let range = json!({"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": limits}});
+    let spec = json!({"containers": vec![json!({}); 5000]});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+    let refusal = Cluster(vec![range]).write(pod, None, "").unwrap_err();
+    assert!(refusal.message.ends_with("LimitRanges make it too large"), "{refusal}");
+}

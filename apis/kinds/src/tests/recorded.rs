@@ -83,12 +83,18 @@ fn samples_are_stored_as_upstream_stores_them() {
     }
 }
 
+/// As much of an object as its kind says that its row needs.
+fn for_cells(object: &Value) -> Value {
+    let projection = insula_apis::Projection::new(kind_of(object).rules.cell_fields());
+    projection.read(object.to_string().as_bytes()).unwrap()
+}
+
 #[test]
 fn samples_have_upstreams_table_rows() {
     for sample in samples() {
         let (rules, stored) =
             (&kind_of(&sample.written).rules, settled(&cluster(), &sample.written));
-        let cells = rules.cells(&stored, now());
+        let cells = rules.cells(&for_cells(&stored), now());
         assert_eq!(cells.len(), rules.columns().len(), "{}", sample.key);
         assert_eq!(without_picks(json!(cells).to_string(), &stored), sample.row, "{}", sample.key);
     }
@@ -143,7 +149,9 @@ fn whatever_is_accepted_is_in_decoded_form_and_can_be_shown() {
             let mut again = stored.clone();
             kind.schema.decode(&mut again).unwrap();
             assert_eq!(again, stored, "{}", sample.key);
-            assert_eq!(kind.rules.cells(&stored, now()).len(), kind.rules.columns().len());
+            let cells = kind.rules.cells(&stored, now());
+            assert_eq!(cells.len(), kind.rules.columns().len());
+            assert_eq!(kind.rules.cells(&for_cells(&stored), now()), cells, "{}", sample.key);
         }
     }
 }

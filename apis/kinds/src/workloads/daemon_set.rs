@@ -91,6 +91,18 @@ impl Rules for DaemonSet {
         template::columns(counts.chain([table::text("Node Selector", "The labels of its nodes.")]))
     }
 
+    fn cell_fields(&self) -> &'static [&'static str] {
+        &[
+            "metadata.creationTimestamp",
+            "metadata.name",
+            "spec.selector",
+            "spec.template.spec.containers.image",
+            "spec.template.spec.containers.name",
+            "spec.template.spec.nodeSelector",
+            "status",
+        ]
+    }
+
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let mut row = row![table::name(object)];
         row.extend(COUNTS.map(|(_, field, _)| object["status"][field].int().into()));

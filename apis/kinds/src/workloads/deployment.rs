@@ -79,6 +79,10 @@ impl Rules for Deployment {
         ])
     }
 
+    fn cell_fields(&self) -> &'static [&'static str] {
+        template::REPLICATED_CELL_FIELDS
+    }
+
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let [updated, available] = ["status.updatedReplicas", "status.availableReplicas"]
             .map(|path| object.at(path).int());

@@ -94,6 +94,10 @@ impl Rules for Replicas {
         ])
     }
 
+    fn cell_fields(&self) -> &'static [&'static str] {
+        template::REPLICATED_CELL_FIELDS
+    }
+
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let [desired, current, ready] =
             ["spec.replicas", "status.replicas", "status.readyReplicas"]

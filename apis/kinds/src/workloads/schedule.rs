@@ -1,5 +1,6 @@
 //! Cron schedules and time zones, accepted where Kubernetes accepts them.
 
+use insula_apis::format::is_go_duration;
 use insula_apis::name::Complaints;
 
 const DESCRIPTORS: [&str; 7] =
@@ -33,7 +34,7 @@ fn check(schedule: &str) -> Result<(), String> {
     if let Some(interval) = schedule.strip_prefix("@every ") {
         let fault =
             || format!("failed to parse duration {schedule}: time: invalid duration {interval:?}");
-        return is_duration(interval).then_some(()).ok_or_else(fault);
+        return is_go_duration(interval).then_some(()).ok_or_else(fault);
     } else if DESCRIPTORS.contains(&schedule) {
         return Ok(());
     } else if schedule.starts_with('@') {
@@ -94,19 +95,6 @@ fn number(text: &str) -> Result<u64, String> {
         format!("failed to parse int from {text}: strconv.Atoi: parsing {text:?}: invalid syntax")
     })?;
     number.try_into().map_err(|_| format!("negative number ({number}) not allowed: {text}"))
-}
-
-/// A duration in Go's syntax, such as `1h30m`.
-fn is_duration(text: &str) -> bool {
-    let text = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let mut numbers = text.split(|c| !is_numeric(c)).filter(|run| !run.is_empty());
-    let mut units = text.split(is_numeric).filter(|run| !run.is_empty());
-    text == "0"
-        || text.starts_with(is_numeric)
-            && !text.ends_with(is_numeric)
-            && numbers.all(|number| number.parse::<f64>().is_ok())
-            && units.all(|unit| ["ns", "us", "µs", "μs", "ms", "s", "m", "h"].contains(&unit))
 }
 
 pub fn time_zone(name: &str) -> Complaints {

@@ -111,6 +111,10 @@ impl Rules for StatefulSet {
         columns
     }
 
+    fn cell_fields(&self) -> &'static [&'static str] {
+        template::REPLICATED_CELL_FIELDS
+    }
+
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let [containers, images] = template::container_cells(object.at(template::PATH));
         row![

@@ -10,6 +10,19 @@ use crate::common::table;
 use crate::pod::{defaults, prepare, validation, warnings};
 
 pub const PATH: &str = "spec.template";
+/// What the rows of Deployments, ReplicaSets, ReplicationControllers and StatefulSets show.
+pub const REPLICATED_CELL_FIELDS: &[&str] = &[
+    "metadata.creationTimestamp",
+    "metadata.name",
+    "spec.replicas",
+    "spec.selector",
+    "spec.template.spec.containers.image",
+    "spec.template.spec.containers.name",
+    "status.availableReplicas",
+    "status.readyReplicas",
+    "status.replicas",
+    "status.updatedReplicas",
+];
 
 pub fn default(object: &mut Value, path: &str) {
     object.at_mut(path).into_iter().for_each(defaults::template);

@@ -1,5 +1,6 @@
 //! The patches that know nothing of owners. After an error the object may be half patched.
 
+mod directives;
 mod json;
 mod list_order;
 mod merge;

@@ -3,9 +3,10 @@
 //! Each table below maps the keys of one JSON object to the fields of one message. They cover only
 //! what our documents contain.
 
+use insula_apis::codec::protobuf::{delimited, nested};
 use insula_apis::codec::yaml;
 use insula_apis::json::Json;
-use prost::encoding::{self, WireType};
+use prost::encoding;
 use serde_json::Value;
 
 use self::Form::{Double, Each, Flag, Integer, Message, Named, Text, With, Wrapped, Yaml};
@@ -175,36 +176,24 @@ fn message(out: &mut Vec<u8>, table: &Table, object: &Value) {
 
 fn field(out: &mut Vec<u8>, number: u32, form: &Form, value: &Value) {
     match form {
-        Text => delimited(out, number, value.text().as_bytes()),
+        Text => delimited(number, value.text().as_bytes(), out),
         Flag => encoding::bool::encode(number, &value.flag(), out),
         Integer => encoding::int64::encode(number, &value.int(), out),
         Double => encoding::double::encode(number, &value.as_f64().unwrap_or_default(), out),
-        Yaml => nested(out, number, |out| delimited(out, 2, yaml::print(value).as_bytes())),
-        Message(table) => nested(out, number, |out| message(out, table, value)),
+        Yaml => nested(number, out, |out| delimited(2, yaml::print(value).as_bytes(), out)),
+        Message(table) => nested(number, out, |out| message(out, table, value)),
         Each(form) => value.items().iter().for_each(|item| field(out, number, form, item)),
         Named(form) => {
             value.entries().for_each(|(name, entry)| named(out, number, name, form, entry))
         }
-        Wrapped(inner, form) => nested(out, number, |out| field(out, *inner, form, value)),
+        Wrapped(inner, form) => nested(number, out, |out| field(out, *inner, form, value)),
         With(choose) => field(out, number, choose(value), value),
     }
 }
 
 fn named(out: &mut Vec<u8>, number: u32, name: &str, form: &Form, value: &Value) {
-    nested(out, number, |out| {
-        delimited(out, 1, name.as_bytes());
+    nested(number, out, |out| {
+        delimited(1, name.as_bytes(), out);
         field(out, 2, form, value);
     });
-}
-
-fn nested(out: &mut Vec<u8>, number: u32, write: impl FnOnce(&mut Vec<u8>)) {
-    let mut content = Vec::new();
-    write(&mut content);
-    delimited(out, number, &content);
-}
-
-fn delimited(out: &mut Vec<u8>, number: u32, content: &[u8]) {
-    encoding::encode_key(number, WireType::LengthDelimited, out);
-    encoding::encode_varint(content.len() as u64, out);
-    out.extend_from_slice(content);
 }

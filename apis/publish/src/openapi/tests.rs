@@ -84,13 +84,14 @@ fn a_custom_schema_is_loosened_in_version_2() {
 
 #[test]
 fn a_hash_changes_only_with_its_own_group_version() {
+    let fingerprint = |kind: &Kind| json!(kind.openapi).to_string().len() as u64;
     let urls = |widget: Kind| {
-        let index = v3::index(&[&binding(), &widget], v3::schema_fingerprint);
+        let index = v3::index(&[&binding(), &widget], fingerprint);
         ["api/v1", "apis/example.com/v1"]
             .map(|path| index["paths"][path]["serverRelativeURL"].clone())
     };
     let [core, custom] = urls(widget("v1"));
-    let hash = v3::hash(&[&binding()], "", "v1", v3::schema_fingerprint).unwrap();
+    let hash = v3::hash(&[&binding()], "", "v1", fingerprint).unwrap();
     assert_eq!(core, format!("/openapi/v3/api/v1?hash={hash}"));
     let reshaped = Kind { openapi: Some(json!({"type": "object"})), ..widget("v1") };
     for changed in [reshaped, Kind { has_status: true, ..widget("v1") }] {

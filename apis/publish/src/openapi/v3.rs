@@ -16,8 +16,7 @@ pub fn document(kinds: &[&Kind], group: &str, version: &str) -> Option<Value> {
 
 /// `/openapi/v3`. It builds no document: each URL carries a [`hash`] of the inputs instead.
 ///
-/// `fingerprint` must change whenever a kind's `openapi` does. [`schema_fingerprint`] will do, and
-/// a caller that already holds a digest or a revision can save its cost.
+/// `fingerprint` must change whenever a kind's `openapi` does, as a digest or a revision will.
 pub fn index(kinds: &[&Kind], fingerprint: impl Fn(&Kind) -> u64) -> Value {
     let mut paths = Map::new();
     for group in catalog::groups(kinds) {
@@ -38,12 +37,6 @@ pub fn hash(
     fingerprint: impl Fn(&Kind) -> u64,
 ) -> Option<String> {
     catalog::served(kinds, group, version).map(|served| hash_of(&served, fingerprint))
-}
-
-pub fn schema_fingerprint(kind: &Kind) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    kind.openapi.hash(&mut hasher);
-    hasher.finish()
 }
 
 fn hash_of(served: &[&Kind], fingerprint: impl Fn(&Kind) -> u64) -> String {

@@ -11,7 +11,9 @@ use jiff::{SignedDuration, civil};
 use prost::encoding::WireType;
 use serde_json::{Map, Value};
 
-pub use self::print::{envelope, list_item, list_metadata, message, print, print_event};
+pub use self::print::{
+    delimited, envelope, list_item, list_metadata, message, nested, print, print_event,
+};
 use self::wire::{Result, Wire};
 use super::{Builder, MAX_DEPTH, TOO_DEEP, json};
 use crate::json::Json;

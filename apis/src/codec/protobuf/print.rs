@@ -56,13 +56,15 @@ pub fn print_event(event: &Value) -> Option<Vec<u8>> {
     Some([&u32::try_from(message.len()).ok()?.to_be_bytes(), &*message].concat())
 }
 
-fn delimited(number: u32, content: &[u8], out: &mut Vec<u8>) {
+/// Writes a field of bytes or text.
+pub fn delimited(number: u32, content: &[u8], out: &mut Vec<u8>) {
     encode_key(number, WireType::LengthDelimited, out);
     encode_varint(content.len() as u64, out);
     out.extend_from_slice(content);
 }
 
-fn nested(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+/// Writes a field that holds the message which `write` writes.
+pub fn nested(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     let mut content = Vec::new();
     write(&mut content);
     delimited(number, &content, out);

@@ -61,12 +61,7 @@ pub fn projected(volume: Cursor, errors: &mut FieldErrors) {
             }
         }
         if let Some(token) = projection.at("serviceAccountToken").set() {
-            let seconds = token.at("expirationSeconds");
-            if seconds.int() < 600 {
-                errors.invalid(seconds, "may not specify a duration less than 10 minutes");
-            } else if seconds.int() > 1 << 32 {
-                errors.invalid(seconds, "may not specify a duration larger than 2^32 seconds");
-            }
+            errors.token_lifetime(token.at("expirationSeconds"));
             file(volume.holding(token.value), errors);
         }
         if projection.count() > 1 {

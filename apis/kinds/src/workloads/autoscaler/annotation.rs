@@ -1,6 +1,6 @@
 //! The text of the annotations in which `v1` carries the fields of `v2`.
 
-use insula_apis::json::Json;
+use insula_apis::json::{Json, escape_html};
 use serde_json::Value;
 
 /// One order that agrees with each of upstream's structs, so that the text is the same as theirs.
@@ -11,8 +11,7 @@ const FIELD_ORDER: &str = "type status lastTransitionTime reason message kind na
     StabilizationWindowSeconds SelectPolicy Policies Tolerance Type Value PeriodSeconds";
 
 pub fn text(value: &Value) -> String {
-    let text = ordered(value, true);
-    text.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026")
+    escape_html(&ordered(value, true))
 }
 
 fn ordered(value: &Value, is_struct: bool) -> String {

@@ -148,6 +148,20 @@ impl Rules for Job {
         ])
     }
 
+    fn cell_fields(&self) -> &'static [&'static str] {
+        &[
+            "metadata.creationTimestamp",
+            "metadata.deletionTimestamp",
+            "metadata.name",
+            "spec.completions",
+            "spec.parallelism",
+            "spec.selector",
+            "spec.template.spec.containers.image",
+            "spec.template.spec.containers.name",
+            "status",
+        ]
+    }
+
     fn cells(&self, job: &Value, now: Timestamp) -> Vec<Value> {
         let first = |kinds: &[&'static str]| {
             kinds.iter().copied().find(|kind| conditions::status(job, kind) == "True")

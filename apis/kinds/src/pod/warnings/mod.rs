@@ -1,9 +1,11 @@
 //! What is allowed in a pod or a template, but is probably a mistake.
 
-use std::collections::BTreeMap;
+mod ports;
+mod volumes;
+
 use std::fmt::Display;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
 use insula_apis::{Cursor, Write, name};
@@ -16,7 +18,7 @@ use super::validation::present;
 use super::{
     PREFERRED_AFFINITY, REQUIRED_AFFINITY, each_affinity_term, each_container, is_windows, name_of,
 };
-use crate::common::{claim, ip, node_selector};
+use crate::common::{ip, node_selector};
 
 /// Some warnings are about pairs, of which there can be very many.
 const MOST: usize = 256;
@@ -159,68 +161,6 @@ impl Warnings {
         });
     }
 
-    fn volume(&mut self, volume: Cursor) {
-        for (kind, source) in volume.value.entries() {
-            let (blamed, deprecated, dead) = match kind {
-                "photonPersistentDisk" => (kind, 11, 16),
-                "scaleIO" => (kind, 16, 22),
-                "flocker" | "quobyte" => (kind, 22, 25),
-                "storageos" => ("storageOS", 22, 25),
-                "glusterfs" => (kind, 25, 26),
-                "cephfs" | "rbd" => (kind, 28, 31),
-                "gitRepo" => {
-                    let why = "deprecated in v1.11, and disabled by default in v1.33+";
-                    return self.add(volume.at(kind), why);
-                }
-                "ephemeral" => {
-                    let spec = volume.at("ephemeral.volumeClaimTemplate.spec");
-                    return self.0.extend(claim::spec_warnings(spec));
-                }
-                "configMap" | "secret" | "downwardAPI" | "projected" => {
-                    return self.overlapping_files(name_of(volume.value), kind, source);
-                }
-                _ => continue,
-            };
-            let why = format_args!("deprecated in v1.{deprecated}, non-functional in v1.{dead}+");
-            self.add(volume.at(blamed), why);
-        }
-    }
-
-    fn overlapping_files(&mut self, volume: &str, kind: &str, source: &Value) {
-        let projections = source["sources"].items();
-        for _ in projections.iter().filter(|projection| projection.count() == 0).take(1) {
-            self.0.push(format!("volume {volume:?} (Projected) has no sources provided"));
-        }
-        let mut earlier = BTreeMap::new();
-        for (inner, from) in projections.iter().flat_map(Json::entries).chain([(kind, source)]) {
-            let files = from["items"].items().iter().chain([from]);
-            for path in files.filter_map(|file| file["path"].as_str()) {
-                let this = (inner, from);
-                let path = path.trim_end_matches('/');
-                // Sorted by element, what lies in a directory comes right after it.
-                let key: Vec<_> = path.split('/').collect();
-                let before = earlier.range::<Vec<_>, _>(..&key).next_back();
-                let after = earlier.range::<Vec<_>, _>(&key..).next();
-                let overlaps =
-                    |other: &Vec<&str>| key.starts_with(other) || other.starts_with(&key);
-                for (other, &origin) in before.into_iter().chain(after).filter(|it| overlaps(it.0))
-                {
-                    let show = |path: &str, (inner, from)| match kind {
-                        "projected" => format!("{path:?} ({})", describe(inner, from)),
-                        _ => format!("{path:?}"),
-                    };
-                    if self.is_full() {
-                        return;
-                    }
-                    let (this, other) = (show(path, this), show(&other.join("/"), origin));
-                    let subject = format_args!("volume {volume:?} ({})", describe(kind, source));
-                    self.add(subject, format_args!("overlapping paths: {this} with {other}"));
-                }
-                earlier.insert(key, this);
-            }
-        }
-    }
-
     fn repeats(&mut self, list: Cursor, field: &str) {
         let mut seen = HashSet::default();
         for item in list.items() {
@@ -254,72 +194,5 @@ impl Warnings {
                 self.add(variable, format_args!("hides previous definition of {name:?}, {risk}"));
             }
         }
-    }
-
-    fn ports(&mut self, spec: Cursor) {
-        if super::lasting_containers(spec.value).all(|container| container["ports"].is_null()) {
-            return;
-        }
-        // Earlier ports are remembered by position, so that no path is built unless it is shown.
-        let (mut by_number, mut by_name) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
-        let path = |(list, container, port)| format!("{spec}.{list}[{container}].ports[{port}]");
-        for list in ["initContainers", "containers"] {
-            let containers = spec.value[list].items().iter().enumerate();
-            let ports = containers.flat_map(|(outer, container)| {
-                let ports = container["ports"].items().iter().enumerate();
-                ports.map(move |(inner, port)| ((list, outer, inner), port))
-            });
-            for (here, port) in ports {
-                if !port["hostIP"].is_null() && port["hostPort"].is_null() {
-                    self.add(path(here), format_args!("hostIP set without hostPort: {port}"));
-                }
-                let number = (port["containerPort"].int(), port["protocol"].text());
-                let others = by_number.entry(number).or_default();
-                for &(there, other) in others.iter().take(MOST.saturating_sub(self.0.len()).min(16))
-                {
-                    if let Some(how) = port_clash(port, other) {
-                        self.add(
-                            path(here),
-                            format_args!("{how} port definition with {}", path(there)),
-                        );
-                    }
-                }
-                others.push((here, port));
-                let Some(name) = port["name"].as_str() else { continue };
-                let first = *by_name.entry(name).or_insert(here);
-                if first != here {
-                    let first = path(first);
-                    let effect = "services and probes that select ports by name will use";
-                    let why =
-                        format_args!("duplicate port name {name:?} with {first}, {effect} {first}");
-                    self.add(path(here), why);
-                }
-            }
-        }
-    }
-}
-
-fn describe(kind: &str, source: &Value) -> String {
-    match kind {
-        "configMap" => format!("ConfigMap {:?}", name_of(source)),
-        "secret" => {
-            format!("Secret {:?}", source["secretName"].as_str().unwrap_or(name_of(source)))
-        }
-        "downwardAPI" => "DownwardAPI".into(),
-        "serviceAccountToken" => "ServiceAccountToken".into(),
-        _ => "Projected".into(),
-    }
-}
-
-/// How two ports of one number and protocol get in each other's way.
-fn port_clash(one: &Value, other: &Value) -> Option<&'static str> {
-    let same = |field: &str| one[field] == other[field];
-    let either_lacks = |field: &str| one[field].is_null() || other[field].is_null();
-    if same("hostIP") && same("hostPort") {
-        Some("duplicate")
-    } else if either_lacks("hostPort") {
-        Some("overlapping")
-    } else {
-        (same("hostPort") && either_lacks("hostIP")).then_some("dangerously ambiguous")
     }
 }

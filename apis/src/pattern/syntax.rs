@@ -1,62 +1,30 @@
-//! Regular expressions as Kubernetes reads them, which is in Go's syntax.
+//! Go's syntax, rewritten in that of the `regex` crate.
 //!
-//! The `regex` crate's syntax is close, but its `\d`, `\w`, `\s` and `\b` are Unicode, it gives
-//! meaning to `[`, `&&` and `\<`, and it refuses a stray `{`. So a pattern is read here and written
-//! out again with every literal escaped.
+//! The two are close, but the crate's `\d`, `\w`, `\s` and `\b` are Unicode, it gives meaning to
+//! `[`, `&&` and `\<`, and it refuses a stray `{`. So a pattern is read here and written out again
+//! with every literal escaped.
 
 use std::fmt::Write;
 
-pub use regex::Regex;
-use regex::RegexBuilder;
-
-/// The most memory that one compiled pattern may take.
-pub const MOST_BYTES: usize = 16 << 20;
 /// The limit on a counted repetition, and on the product of nested ones.
 const MOST_REPEATS: u32 = 1000;
+const ALL_CHARACTERS: usize = char::MAX as usize;
+/// What the ranges of a class such as `\pL` can take.
+const UNICODE_CLASS_BYTES: usize = 16 << 10;
 
-/// Compiles a pattern. Its groups do not capture.
-pub fn compile(pattern: &str) -> Result<Regex, String> {
-    compile_within(pattern, MOST_BYTES)?.ok_or_else(|| refusal("expression too large", pattern))
+pub struct Translation {
+    pub text: String,
+    /// What the crate spends on reading it, before any limit on size applies. The unit is a byte
+    /// allocated, or a character whose other cases are looked up.
+    pub cost: usize,
 }
 
-/// Compiles a pattern, or gives none if it would take more than `bytes`.
-pub fn compile_within(pattern: &str, bytes: usize) -> Result<Option<Regex>, String> {
-    let translated = Reader { pattern, rest: pattern, out: String::new() }.translate()?;
-    match RegexBuilder::new(&translated).size_limit(bytes).dfa_size_limit(256 << 10).build() {
-        Ok(regex) => Ok(Some(regex)),
-        Err(regex::Error::CompiledTooBig(_)) => Ok(None),
-        Err(error) if error.to_string().contains("Unicode") => {
-            Err(refusal("invalid character class range", pattern))
-        }
-        Err(_) => Err(refusal("expression nests too deeply", pattern)),
-    }
+pub fn translate(pattern: &str) -> Result<Translation, String> {
+    let cost = 128 * pattern.len();
+    Reader { pattern, rest: pattern, out: String::new(), cost, may_fold: false }.translate()
 }
 
-/// The number of letters and classes in `source`, once counted repetitions are written out.
-/// A match follows about this many states at once, at most.
-pub fn states(source: &str) -> usize {
-    let (mut group, mut last, mut outer, mut rest) = (0_usize, 0_usize, Vec::new(), source.chars());
-    while let Some(letter) = rest.next() {
-        last = match letter {
-            '(' => {
-                outer.push(std::mem::take(&mut group));
-                0
-            }
-            ')' => std::mem::replace(&mut group, outer.pop().unwrap_or(0)),
-            '{' => {
-                let counts = rest.as_str().split(|it: char| !it.is_ascii_digit()).take(2);
-                last.saturating_mul(counts.filter_map(|it| it.parse().ok()).max().unwrap_or(1))
-            }
-            '\\' => rest.next().map_or(0, |_| 1),
-            '[' => rest.find(|letter| *letter == ']').map_or(0, |_| 1),
-            _ => 1,
-        };
-        group = group.saturating_add(last);
-    }
-    outer.into_iter().fold(group, usize::saturating_add)
-}
-
-fn refusal(problem: &str, part: &str) -> String {
+pub fn refusal(problem: &str, part: &str) -> String {
     format!("error parsing regexp: {problem}: `{part}`")
 }
 
@@ -64,6 +32,9 @@ struct Reader<'a> {
     pattern: &'a str,
     rest: &'a str,
     out: String,
+    cost: usize,
+    /// Whether the flag `i` has been seen.
+    may_fold: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -96,7 +67,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn translate(mut self) -> Result<String, String> {
+    /// Ignoring case takes a look at each character of a class.
+    fn count_folding(&mut self, characters: usize) {
+        self.cost += if self.may_fold { characters } else { 0 };
+    }
+
+    fn translate(mut self) -> Result<Translation, String> {
         // How many times the last item repeats, and the most that any item of each open group does.
         let (mut last, mut most, mut outer) = (None::<u32>, 1, Vec::new());
         let mut last_repetition = None;
@@ -118,7 +94,9 @@ impl<'a> Reader<'a> {
             }
             (last, last_repetition) = (Some(1), None);
             match self.next() {
-                None if outer.is_empty() => return Ok(self.out),
+                None if outer.is_empty() => {
+                    return Ok(Translation { text: self.out, cost: self.cost });
+                }
                 None => return Err(refusal("missing closing )", self.pattern)),
                 Some('(') => {
                     last = None;
@@ -186,6 +164,7 @@ impl<'a> Reader<'a> {
         }
         let is_flag = |byte| b"imsU".contains(&byte);
         let on = self.take_while(usize::MAX, is_flag);
+        self.may_fold |= on.contains('i');
         let off = self.eat("-").then(|| self.take_while(usize::MAX, is_flag));
         let end = self.next();
         if off == Some("") || !matches!(end, Some(':' | ')')) {
@@ -249,6 +228,8 @@ impl<'a> Reader<'a> {
         if braced && !self.eat("}") || name.is_empty() {
             return self.refuse("invalid character class range", start);
         }
+        self.cost += UNICODE_CLASS_BYTES;
+        self.count_folding(ALL_CHARACTERS);
         self.out.extend([if negated { r"\P{" } else { r"\p{" }, name, "}"]);
         Ok(true)
     }
@@ -289,6 +270,9 @@ impl<'a> Reader<'a> {
         let unclosed = || refusal("missing closing ]", start);
         loop {
             let item = self.rest;
+            if [r"\D", r"\S", r"\W", "[:^"].iter().any(|negated| item.starts_with(negated)) {
+                self.count_folding(ALL_CHARACTERS);
+            }
             let posix = item.strip_prefix("[:").and_then(|rest| {
                 // The search is kept short, since it starts anew at every `[:`.
                 let end = rest.as_bytes().windows(2).take(64).position(|pair| pair == b":]")?;
@@ -308,6 +292,7 @@ impl<'a> Reader<'a> {
                     if high < low {
                         return self.refuse("invalid character class range", item);
                     }
+                    self.count_folding(high as usize - low as usize);
                     self.out.push('-');
                     self.literal(high);
                 }
@@ -316,47 +301,6 @@ impl<'a> Reader<'a> {
                 self.out.push(']');
                 return Ok(());
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn patterns_mean_what_they_mean_in_go() {
-        for (pattern, matching, other) in [
-            (r"^\d+$", "42", "٤٢"),
-            (r"^[\w-.]+$", "a-b.c", "é"),
-            (r"^\s$", "\t", "\x0b"),
-            (r"^a{,2}{x}$", "a{,2}{x}", "aa"),
-            (r"^[a&&b[]+$", "a&[", "c"),
-            (r"^[]a]\<\/$", "]</", "b</"),
-            (r"^\Qa.b\E+$", "a.bb", "axb"),
-            (r"^(?i:a)(?P<n>b)\x41\101$", "AbAA", "ABAA"),
-            (r"^[[:alpha:]\p{Greek}]\PL$", "λ1", "λλ"),
-            (r"\bx", "éx", "ax"),
-        ] {
-            let regex = compile(pattern).unwrap();
-            assert!(regex.is_match(matching) && !regex.is_match(other), "{pattern}");
-        }
-    }
-
-    #[test]
-    fn what_go_refuses_is_refused_in_its_words() {
-        for (pattern, problem) in [
-            ("(a", "missing closing ): `(a`"),
-            ("a[b", "missing closing ]: `[b`"),
-            ("(?=a)", "invalid or unsupported Perl syntax: `(?=`"),
-            ("a++", "invalid nested repetition operator: `++`"),
-            ("*a", "missing argument to repetition operator: `*`"),
-            ("(a{500}){3}", "invalid repeat count: `{3}`"),
-            (r"(a)\1", r"invalid escape sequence: `\1`"),
-            (r"\y", r"invalid escape sequence: `\y`"),
-            ("[z-a]", "invalid character class range: `z-a`"),
-        ] {
-            assert_eq!(compile(pattern).unwrap_err(), format!("error parsing regexp: {problem}"));
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Checks values against the keywords of their schema.
 
-use std::cmp::Reverse;
+mod junctors;
+
 use std::fmt::{Arguments, Display};
 
 use insula_apis::{Cursor, FieldErrors, Problem};
 use serde_json::{Map, Value};
 
 use super::numbers::{NumberLimits, is_whole};
-use super::{Choices, JsonType, Junctors, NO_FIELD, Node, Pattern, TYPE_NAMES};
+use super::{Choices, JsonType, NO_FIELD, Node, Pattern, TYPE_NAMES};
 
 /// Branches multiply the size of a schema by that of an object, so the work has a limit. A step is
 /// a value, a name or a few bytes looked at.
@@ -22,13 +23,26 @@ impl Node {
         old: Option<&Value>,
         errors: &mut FieldErrors,
     ) {
+        self.validate_counting(base, value, old, &mut 0, errors);
+    }
+
+    /// Like [`Node::validate`], for values that share the limit. `steps` is what they have used.
+    pub fn validate_counting(
+        &self,
+        base: &dyn Display,
+        value: &Value,
+        old: Option<&Value>,
+        steps: &mut usize,
+        errors: &mut FieldErrors,
+    ) {
         // Pairing with the old value and wording errors are only worth doing for a bad value.
-        let mut walk = Walk { base, root: value, errors, quiet: true, failures: 0, steps: 0 };
+        let mut walk = Walk { base, root: value, errors, quiet: true, failures: 0, steps: *steps };
         walk.check(self, Cursor::root(value), None);
         if walk.failures > 0 && walk.steps <= MOST_STEPS {
-            (walk.quiet, walk.steps) = (false, 0);
+            (walk.quiet, walk.steps) = (false, *steps);
             walk.check(self, Cursor::root(value), old);
         }
+        *steps = walk.steps;
         if walk.steps > MOST_STEPS {
             let field = walk.path("");
             errors.forbidden(field, "checking this object against its schema takes too many steps");
@@ -255,69 +269,6 @@ impl Walk<'_> {
             if let Some(field) = self.fail(at.field(name)) {
                 self.errors.required(field, "");
             }
-        }
-        score
-    }
-
-    /// Tries a branch without counting its failures, and tells whether it passed.
-    fn probe(&mut self, branch: &Node, at: Cursor) -> (bool, Score) {
-        let (quiet, failures) = (std::mem::replace(&mut self.quiet, true), self.failures);
-        let score = self.check(branch, at, None);
-        let passed = self.failures == failures;
-        (self.quiet, self.failures) = (quiet, failures);
-        (passed, score)
-    }
-
-    /// Upstream blames no field for a junctor, and names it in the message.
-    fn unmet(&mut self, at: Cursor, must: Arguments) {
-        if let Some(field) = self.fail("") {
-            let detail = format_args!("{:?} must {must}", at.to_string());
-            self.errors.add_with(Problem::Invalid, field, "", detail);
-        }
-    }
-
-    /// Checks `anyOf`, or `oneOf` if only one branch may pass.
-    fn check_alternatives(&mut self, branches: &[Node], only_one: bool, at: Cursor) -> Score {
-        let (mut passed, mut first_pass, mut closest) = (0, 0, None);
-        for (index, branch) in branches.iter().enumerate() {
-            match self.probe(branch, at) {
-                (true, score) if !only_one => return score,
-                (true, score) => (passed, first_pass) = (passed + 1, score),
-                (false, score) => closest = closest.max(Some((score, Reverse(index)))),
-            }
-        }
-        let one_of = "validate one and only one schema (oneOf). Found";
-        match (passed, closest) {
-            (1, _) | (0, None) => first_pass,
-            (0, Some((score, Reverse(index)))) => {
-                match only_one {
-                    true => self.unmet(at, format_args!("{one_of} none valid")),
-                    false => self.unmet(at, format_args!("validate at least one schema (anyOf)")),
-                }
-                if self.quiet { score } else { self.check(&branches[index], at, None) }
-            }
-            _ => {
-                self.unmet(at, format_args!("{one_of} {passed} valid alternatives"));
-                0
-            }
-        }
-    }
-
-    fn check_junctors(&mut self, junctors: &Junctors, at: Cursor) -> Score {
-        let mut score = self.check_alternatives(&junctors.any_of, false, at)
-            + self.check_alternatives(&junctors.one_of, true, at);
-        let mut failed = 0;
-        for branch in &junctors.all_of {
-            let failures = self.failures;
-            score += self.check(branch, at, None);
-            failed += usize::from(self.failures > failures);
-        }
-        if failed > 0 {
-            let none = if failed == junctors.all_of.len() { ". None validated" } else { "" };
-            self.unmet(at, format_args!("validate all the schemas (allOf){none}"));
-        }
-        if junctors.not.as_ref().is_some_and(|not| self.probe(not, at).0) {
-            self.unmet(at, format_args!("not validate the schema (not)"));
         }
         score
     }

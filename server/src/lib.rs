@@ -70,3 +70,8 @@ pub use replica_mark::mark_as_replica;
 pub use security::default_key_file;
 pub use server::{Server, Statistics};
 pub use {k8s_openapi, kube, prometheus_client, serde_json};
+
+/// Runs the README's example. Cargo knows where that file is, in the workspace and in a package.
+#[cfg(doctest)]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;

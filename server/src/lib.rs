@@ -45,6 +45,7 @@ mod security;
 mod server;
 mod tenancy;
 pub mod testing;
+mod text_file;
 mod verbs;
 mod views;
 
@@ -69,6 +70,7 @@ pub use plugins::{AdmissionRequest, Denial};
 pub use replica_mark::mark_as_replica;
 pub use security::default_key_file;
 pub use server::{Server, Statistics};
+pub use text_file::read_text_file;
 pub use {k8s_openapi, kube, prometheus_client, serde_json};
 
 /// Runs the README's example. Cargo knows where that file is, in the workspace and in a package.

@@ -8,7 +8,7 @@ use insula_apis::json::Json;
 use serde_json::Value;
 
 use crate::StartError;
-use crate::credentials::read_file;
+use crate::text_file::{read_file, unusable};
 
 const KIND: &str = "CustomResourceDefinition";
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
@@ -24,7 +24,7 @@ pub fn read_crds(path: &Path) -> Result<Vec<Value>, StartError> {
     }
     if all.is_empty() {
         let hint = if path.is_dir() { "; folders inside it are not searched" } else { "" };
-        return Err(failed(io::Error::other(format!("it holds no {KIND}{hint}"))));
+        return Err(unusable(path, &format!("it holds no {KIND}{hint}")));
     }
     Ok(all)
 }
@@ -41,12 +41,8 @@ fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn crds_in(bytes: &[u8]) -> Result<Vec<Value>, String> {
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed || text.contains('\0') {
-        return Err(format!("it is not {} text", encoding.name()));
-    }
-    let objects = documents(&text)?.into_iter().flat_map(|document| {
+fn crds_in(text: &str) -> Result<Vec<Value>, String> {
+    let objects = documents(text)?.into_iter().flat_map(|document| {
         match document["kind"].text().ends_with("List") {
             true => document["items"].items().to_vec(),
             false => vec![document],
@@ -124,7 +120,10 @@ mod tests {
     }
 
     fn names(bytes: impl AsRef<[u8]>) -> Result<String, String> {
-        Ok(crds_in(bytes.as_ref())?.iter().map(|it| it.at("metadata.name").text()).collect())
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, bytes).unwrap();
+        let crds = read_crds(file.path()).map_err(|error| error.to_string())?;
+        Ok(crds.iter().map(|it| it.at("metadata.name").text()).collect())
     }
 
     #[test]

@@ -11,8 +11,9 @@ use insula_fairness::TenantLimits;
 use insula_identity::{Authenticator, Oidc, OidcSettings, read_token_file};
 use insula_storage::backend::{KeyRing, holds_store, key_file};
 
-use crate::credentials::{ADMIN, Credentials, SHARD_ADMIN, Source, Tls, read_file};
+use crate::credentials::{ADMIN, Credentials, SHARD_ADMIN, Source, Tls, last_certificate};
 use crate::http::{App, AuditLog};
+use crate::text_file::read_file;
 use crate::verbs::Api;
 use crate::{Builder, StartError};
 
@@ -139,10 +140,7 @@ impl Security {
     fn authenticator(self, credentials: &Credentials) -> Result<Authenticator, StartError> {
         let mut tokens = self.tokens;
         if let Some(path) = &self.token_file {
-            let text = |bytes: &[u8]| {
-                read_token_file(str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?)
-            };
-            tokens.extend(read_file(path, text)?);
+            tokens.extend(read_file(path, read_token_file)?);
         }
         tokens.extend([
             (credentials.admin_token.clone(), User::authenticated(ADMIN, [ADMIN_GROUP])),
@@ -154,13 +152,4 @@ impl Security {
         let oidc = self.oidc.map(Oidc::new).transpose().map_err(StartError::Oidc)?;
         Ok(Authenticator::new(tokens, credentials.tokens.clone(), oidc))
     }
-}
-
-/// The top of a chain, without a private key that may share its file.
-fn last_certificate(pem: &[u8]) -> Result<String, &'static str> {
-    const END: &str = "-----END CERTIFICATE-----";
-    let text = String::from_utf8_lossy(pem);
-    let last =
-        text.rfind("-----BEGIN CERTIFICATE-----").and_then(|start| text[start..].split_once(END));
-    last.map(|(block, _)| format!("{block}{END}\n")).ok_or("it holds no PEM certificate")
 }

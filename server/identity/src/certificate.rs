@@ -45,7 +45,9 @@ impl ClientCertificates {
         let chains = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
         Ok(Self {
             authorities,
-            chains: chains.map_err(|_| "it holds no PEM certificate")?,
+            chains: chains.map_err(
+                |_| "it holds no PEM certificate; name a file with a block BEGIN CERTIFICATE",
+            )?,
             algorithms,
         })
     }

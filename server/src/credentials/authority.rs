@@ -62,10 +62,10 @@ impl Authority {
     }
 
     /// Whether clients that trust `bundle` will accept what `key` signs. Both are PEM.
-    pub fn is_certified(key: &str, bundle: &str) -> Result<bool, StartError> {
-        let key = KeyPair::from_pem(key)?;
+    pub fn is_certified(key: &str, bundle: &str) -> bool {
+        let Ok(key) = KeyPair::from_pem(key) else { return false };
         let mut certificates = CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten();
-        Ok(certificates.any(|it| memchr::memmem::find(&it, key.public_key_raw()).is_some()))
+        certificates.any(|it| memchr::memmem::find(&it, key.public_key_raw()).is_some())
     }
 
     /// A serving certificate for these host names and addresses. Its key never leaves memory.

@@ -4,8 +4,7 @@ mod authority;
 mod kubeconfig;
 mod tls;
 
-use std::fs;
-use std::io;
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,13 +15,21 @@ pub use insula_storage::backend::{create_private_folder, write_private_file};
 use rcgen::KeyPair;
 
 pub use self::authority::Authority;
-pub use self::tls::{Source, Tls};
+pub use self::tls::{Source, Tls, last_certificate};
 use crate::StartError;
+use crate::text_file::{read_file, unusable};
 
 pub const ADMIN: &str = "kcp-admin";
 pub const SHARD_ADMIN: &str = "shard-admin";
 
+const AUTHORITY_CERTIFICATE: &str = "ca.crt";
 const SIGNING_KEY: &str = "service-account.key";
+const ADMIN_TOKEN: &str = "admin.token";
+const SHARD_ADMIN_TOKEN: &str = "shard-admin.token";
+/// 32 bytes in base64.
+const TOKEN_LENGTH: usize = 43;
+const REMEDY: &str = "put back a copy, or delete it to get a new one, with which old kubeconfigs \
+                      and tokens may not work";
 
 pub struct Credentials {
     pub authority: Authority,
@@ -48,45 +55,34 @@ impl Credentials {
 
     /// What has to be the same on all replicas, for them to accept each other's clients.
     pub fn shared_in(folder: &Path) -> Result<Vec<u8>, StartError> {
-        let words = |name| {
-            let word = |byte: &u8| !byte.is_ascii_whitespace();
-            let read =
-                |text: &[u8]| Ok::<Vec<_>, &str>(text.iter().copied().filter(word).collect());
-            read_file(&folder.join(name), read)
-        };
-        let files = ["ca.crt", SIGNING_KEY, "admin.token", "shard-admin.token"].map(words);
-        Ok(files.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+        let words = |text: &str| Ok::<String, Infallible>(text.split_whitespace().collect());
+        let files = [AUTHORITY_CERTIFICATE, SIGNING_KEY, ADMIN_TOKEN, SHARD_ADMIN_TOKEN];
+        let texts = files.into_iter().map(|name| read_file(&folder.join(name), words));
+        Ok(texts.collect::<Result<String, _>>()?.into_bytes())
     }
 
     /// Without a folder, they last as long as the process.
     pub fn load_or_create(folder: Option<&Path>) -> Result<Self, StartError> {
-        let token = || Ok(new_token() + "\n");
-        let key = kept(folder, "ca.key", Authority::new_key)?;
-        let certificate = kept(folder, "ca.crt", || Authority::new_certificate(&key))?;
-        if let Some(folder) = folder
-            && !Authority::is_certified(&key, &certificate)?
-        {
-            let why = "it is not the certificate of ca.key; put the pair back, or delete this \
-                       file to get a new one, which old kubeconfigs may not trust";
-            return Err(StartError::File {
-                path: folder.join("ca.crt"),
-                error: io::Error::other(why),
-            });
-        }
-        let signing_key = kept(folder, SIGNING_KEY, Authority::new_key)?;
-        let tokens = KeyPair::from_pem(&signing_key)
-            .ok()
-            .and_then(|key| TokenIssuer::new(key.serialized_der(), key.public_key_raw()));
-        let tokens = tokens.ok_or_else(|| StartError::File {
-            path: folder.unwrap_or(Path::new("")).join(SIGNING_KEY),
-            error: io::Error::other("it holds no P-256 key in PKCS #8 PEM"),
+        let key = kept(folder, "ca.key", Authority::new_key, |pem| {
+            KeyPair::from_pem(pem).map(|_| pem.to_owned()).or(Err("it holds no key in PKCS #8 PEM"))
         })?;
+        let certify = || Authority::new_certificate(&key);
+        let trust_bundle = kept(folder, AUTHORITY_CERTIFICATE, certify, |pem| {
+            let fits = Authority::is_certified(&key, pem);
+            fits.then(|| pem.to_owned()).ok_or("it is not the certificate of ca.key")
+        })?;
+        let tokens = kept(folder, SIGNING_KEY, Authority::new_key, |pem| {
+            let key = KeyPair::from_pem(pem).ok();
+            key.and_then(|key| TokenIssuer::new(key.serialized_der(), key.public_key_raw()))
+                .ok_or("it holds no P-256 key in PKCS #8 PEM")
+        })?;
+        let token = |name| kept(folder, name, || Ok(new_token() + "\n"), whole_token);
         Ok(Self {
             tokens: Arc::new(tokens),
-            trust_bundle: certificate,
+            trust_bundle,
             authority: Authority { key },
-            admin_token: kept(folder, "admin.token", token)?.trim().into(),
-            shard_admin_token: kept(folder, "shard-admin.token", token)?.trim().into(),
+            admin_token: token(ADMIN_TOKEN)?,
+            shard_admin_token: token(SHARD_ADMIN_TOKEN)?,
         })
     }
 }
@@ -95,34 +91,26 @@ fn new_token() -> String {
     URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
 }
 
-/// The text of a file in `folder`, which is made first if it is missing.
-fn kept(
+/// One that was cut short could be guessed.
+fn whole_token(text: &str) -> Result<String, &'static str> {
+    let token = text.trim();
+    let is_whole = token.len() >= TOKEN_LENGTH && token.bytes().all(|it| it.is_ascii_graphic());
+    is_whole.then(|| token.into()).ok_or("it holds no token of 43 or more characters")
+}
+
+/// Reads a file in `folder`, which is made first if it is missing.
+fn kept<T>(
     folder: Option<&Path>,
     name: &str,
     make: impl FnOnce() -> Result<String, StartError>,
-) -> Result<String, StartError> {
-    let Some(path) = folder.map(|folder| folder.join(name)) else { return make() };
-    match fs::read_to_string(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let text = make()?;
-            write_private_file(&path, &text).map(|()| text)
-        }
-        Ok(text) if text.trim().is_empty() => {
-            Err(io::Error::other("it is empty; delete it to get a new one"))
-        }
-        read => read,
-    }
-    .map_err(|error| StartError::File { path, error })
-}
-
-/// Reads and parses a file that the operator named. A byte order mark is not part of it.
-pub fn read_file<T, E: ToString>(
-    path: &Path,
-    parse: impl FnOnce(&[u8]) -> Result<T, E>,
+    parse: impl FnOnce(&str) -> Result<T, &'static str>,
 ) -> Result<T, StartError> {
-    let parsed = fs::read(path).and_then(|bytes| {
-        let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        parse(content).map_err(|why| io::Error::other(why.to_string()))
-    });
-    parsed.map_err(|error| StartError::File { path: path.into(), error })
+    let Some(path) = folder.map(|folder| folder.join(name)) else {
+        return parse(&make()?).map_err(|why| unusable(name.as_ref(), why));
+    };
+    if matches!(path.try_exists(), Ok(false)) {
+        let written = write_private_file(&path, &make()?);
+        written.map_err(|error| StartError::File { path: path.clone(), error })?;
+    }
+    read_file(&path, |text| parse(text).map_err(|why| format!("{why}; {REMEDY}")))
 }

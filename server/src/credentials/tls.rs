@@ -14,9 +14,14 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::{ServerConfig, ServerConnection};
 
+use super::Authority;
 use super::authority::SERVING_DAYS;
-use super::{Authority, read_file};
 use crate::StartError;
+use crate::text_file::read_file;
+
+const NO_CERTIFICATE: &str =
+    "it holds no PEM certificate; name a file with a block BEGIN CERTIFICATE";
+const NO_KEY: &str = "it holds no PEM private key; name one that has no passphrase";
 
 pub struct Tls {
     pub config: Arc<ServerConfig>,
@@ -31,19 +36,26 @@ pub enum Source {
 
 impl Source {
     fn load(&self, provider: &CryptoProvider) -> Result<Arc<CertifiedKey>, StartError> {
-        let (chain, key) = match self {
-            Self::Issued(authority, hosts) => authority.issue(hosts)?,
-            Self::Files { certificate, key } => (
-                read_file(certificate, |pem| {
-                    let chain = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
-                    chain.ok().filter(|it| !it.is_empty()).ok_or("it holds no PEM certificate")
-                })?,
+        Ok(Arc::new(match self {
+            Self::Issued(authority, hosts) => {
+                let (chain, key) = authority.issue(hosts)?;
+                CertifiedKey::from_der(chain, key, provider)?
+            }
+            Self::Files { certificate, key } => {
+                let chain = read_file(certificate, |pem| {
+                    let chain: Result<Vec<_>, _> =
+                        CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+                    chain.ok().filter(|it| !it.is_empty()).ok_or(NO_CERTIFICATE)
+                })?;
                 read_file(key, |pem| {
-                    PrivateKeyDer::from_pem_slice(pem).or(Err("it holds no PEM private key"))
-                })?,
-            ),
-        };
-        Ok(Arc::new(CertifiedKey::from_der(chain, key, provider)?))
+                    let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).or(Err(NO_KEY))?;
+                    CertifiedKey::from_der(chain, key, provider).map_err(|why| {
+                        let certificate = certificate.display();
+                        format!("it does not go with {certificate} ({why}); name the key of that file's first certificate")
+                    })
+                })?
+            }
+        }))
     }
 
     fn renewal_interval(&self) -> SignedDuration {
@@ -52,6 +64,16 @@ impl Source {
             Self::Files { .. } => SignedDuration::from_secs(1),
         }
     }
+}
+
+/// The top of a chain, without a private key that may share its file.
+pub fn last_certificate(pem: &str) -> Result<String, &'static str> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let last = pem.rfind("-----BEGIN CERTIFICATE-----").and_then(|at| pem[at..].split_once(END));
+    let (block, _) = last.ok_or(NO_CERTIFICATE)?;
+    // Clients are stricter about line ends than the server is.
+    let lines = block.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
+    Ok(lines.chain([END]).flat_map(|line| [line, "\n"]).collect())
 }
 
 /// Renews during a handshake, so that an idle server needs no timer.
@@ -91,7 +113,7 @@ impl Tls {
     ) -> Result<Self, StartError> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let trust = |path: &PathBuf| {
-            read_file(path, |pem| ClientCertificates::trusting(pem, provider.clone()))
+            read_file(path, |pem| ClientCertificates::trusting(pem.as_bytes(), provider.clone()))
         };
         let clients = client_ca_file.map(trust).transpose()?.map(Arc::new);
         let builder = ServerConfig::builder_with_provider(provider.clone())

@@ -3,6 +3,7 @@
 mod backup;
 mod exec;
 mod explain;
+mod first_day;
 mod format_1;
 mod process;
 mod replicas;

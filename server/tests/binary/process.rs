@@ -40,6 +40,11 @@ pub fn complaint_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stderr)?)
 }
 
+/// A file as Windows PowerShell saves it.
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 impl Process {
     pub fn start(data_dir: &Path) -> Result<Self> {
         Self::start_at(data_dir, "127.0.0.1:0")

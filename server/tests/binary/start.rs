@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::process::{Process, complaint_of, start_command};
 
 #[tokio::test]
-async fn the_readme_story() -> Result<()> {
+async fn quota_and_collection_outlast_a_kill() -> Result<()> {
     let folder = TempDir::new()?;
     let server = Process::start(folder.path())?;
     server.run("ws create shop")?;
@@ -132,4 +132,21 @@ fn an_authority_that_clients_would_not_accept_is_refused() -> Result<()> {
     assert!(complaint.contains("ca.crt: it is not the certificate of ca.key"), "{complaint}");
     fs::remove_file(folder.path().join("keys/ca.crt"))?;
     Process::start(folder.path())?.run("ws create shop").map(drop)
+}
+
+#[test]
+fn a_key_or_token_that_was_cut_short_is_refused_by_name() -> Result<()> {
+    let folder = TempDir::new()?;
+    drop(Process::start(folder.path())?);
+    for name in ["admin.token", "shard-admin.token", "ca.key", "ca.crt", "service-account.key"] {
+        let file = folder.path().join("keys").join(name);
+        let whole = fs::read(&file)?;
+        for length in [0, whole.len() / 2] {
+            fs::write(&file, &whole[..length])?;
+            let complaint = complaint_of(&mut start_command(folder.path(), "127.0.0.1:0"))?;
+            assert!(complaint.contains(&format!("keys/{name}: it ")), "{complaint}");
+        }
+        fs::write(&file, whole)?;
+    }
+    Ok(())
 }

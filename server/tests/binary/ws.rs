@@ -6,7 +6,7 @@ use insula_apis::codec::yaml;
 use insula_e2e::*;
 use tempfile::TempDir;
 
-use crate::process::{Process, complaint_of, insula, output_of};
+use crate::process::{Process, complaint_of, insula, output_of, utf16};
 
 #[test]
 fn create_use_and_tree_walk_the_workspaces() -> Result<()> {
@@ -27,7 +27,7 @@ fn create_use_and_tree_walk_the_workspaces() -> Result<()> {
     assert_eq!(server.run("ws tree :root")?, "root\n└── org\n    ├── other\n    └── team\n");
 
     for (words, cause) in [
-        ("ws use absent", "\"root:org:team:absent\" not found"),
+        ("ws use absent", "\"root:org:team:absent\" not found; `insula ws tree :root`"),
         ("ws create :root:org", "already exists"),
         ("ws create Shop", "not a workspace name"),
     ] {
@@ -60,9 +60,11 @@ fn kubeconfigs_work_as_people_save_them() -> Result<()> {
         format!("{config:#}"),
         yaml::print(&with_ca_file),
     ] {
-        fs::write(&file, saved)?;
-        run("ws use shop")?;
-        assert_eq!(run("ws tree")?, "root:shop\n");
+        for bytes in [utf16(saved.trim_start_matches('\u{feff}')), saved.into_bytes()] {
+            fs::write(&file, bytes)?;
+            run("ws use shop")?;
+            assert_eq!(run("ws tree")?, "root:shop\n");
+        }
     }
 
     fs::write(&file, text.replace("token:", "token: a:"))?;
@@ -73,11 +75,35 @@ fn kubeconfigs_work_as_people_save_them() -> Result<()> {
 }
 
 #[test]
+fn use_loses_nothing_of_the_users_file() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    let text = fs::read_to_string(&server.kubeconfig)?;
+    let theirs = "users:\n- name: '007' # mine\n  user: {token: 'a #b', unknown: [1]}\n";
+    let own = format!("# Ask Ann.\nextra: {{a: b}}\n{}", text.replace("users:\n", theirs));
+    fs::write(&server.kubeconfig, &own)?;
+    server.run("ws create shop --enter")?;
+    server.run("ws use ..")?;
+
+    let after = fs::read_to_string(&server.kubeconfig)?;
+    assert!(after.starts_with("# Ask Ann.\n# mine\napiVersion"), "{after}");
+    let [before, after] = [own, after].map(|it| yaml::parse(it.as_bytes()).unwrap().value);
+    assert_eq!([&after["users"], &after["extra"]], [&before["users"], &before["extra"]]);
+
+    let joined = format!("{text}---\n{theirs}");
+    fs::write(&server.kubeconfig, &joined)?;
+    assert!(complaint_of(&mut server.command("ws use shop"))?.contains("a file of its own"));
+    assert_eq!(fs::read_to_string(&server.kubeconfig)?, joined);
+    Ok(())
+}
+
+#[test]
 fn of_several_kubeconfigs_the_first_takes_the_change() -> Result<()> {
     let folder = TempDir::new()?;
     let server = Process::start(folder.path())?;
     let (own, before) = (folder.path().join("own"), fs::read(&server.kubeconfig)?);
-    fs::write(&own, "")?;
+    // As kubectl leaves a file with nothing in it.
+    fs::write(&own, "apiVersion: v1\nclusters: null\ncurrent-context: \"\"\nkind: Config\n")?;
     let paths = std::env::join_paths([&folder.path().join("absent"), &own, &server.kubeconfig])?;
     let run = |words| output_of(insula(words).env("KUBECONFIG", &paths));
 

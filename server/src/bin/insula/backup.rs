@@ -9,11 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::{AsyncBufRead, AsyncBufReadExt};
 use insula_storage::backend::backup::{self, Summary};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::client::{self, Client, print};
+use crate::client::{self, Client};
+use crate::output::{print, progress};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -25,26 +25,12 @@ pub struct Options {
     server: client::Options,
 }
 
-/// Reports each tenth of the work on standard error.
-pub fn progress(verb: &'static str) -> impl FnMut(u64, u64) {
-    let mut reported = 0;
-    move |done, total| {
-        let percent = done * 100 / total.max(1);
-        if percent / 10 > reported {
-            reported = percent / 10;
-            let _ = writeln!(io::stderr(), "{verb} {done} of {total} objects ({percent}%)");
-        }
-    }
-}
-
 pub async fn run(Options { file, server }: Options) -> anyhow::Result<()> {
     let server = Client::connect(&server).await?;
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = crate::stop::Signals::catch()?;
     let summary = tokio::select! {
         saved = save(&server, &file) => saved,
-        _ = terminate.recv() => Err(anyhow!("terminated")),
-        _ = interrupt.recv() => Err(anyhow!("interrupted")),
+        () = stop.next() => Err(anyhow!("interrupted")),
     };
     let summary = summary.with_context(|| format!("no backup was saved to {}", file.display()))?;
     let (name, Summary { objects, revision, .. }) = (file.display(), &summary);
@@ -64,7 +50,7 @@ pub async fn run(Options { file, server }: Options) -> anyhow::Result<()> {
 async fn save(server: &Client, path: &Path) -> anyhow::Result<Summary> {
     ensure!(path != "-", "a backup cannot go to standard output; name a file");
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    ensure!(!path.exists() || path.is_file(), "that is not a regular file");
+    ensure!(!path.exists() || path.is_file(), "that is not a regular file; name one");
     let folder = path.parent().unwrap_or(&path);
     let mut draft = tempfile::Builder::new().prefix(".insula-partial-").tempfile_in(folder)?;
     let summary = receive(server.download("/clusters/root/backup").await?, &mut draft).await?;
@@ -80,7 +66,7 @@ async fn receive(body: impl AsyncBufRead, file: &mut impl Write) -> anyhow::Resu
     let verdict = spawn_blocking(|| backup::verify(BufReader::new(reader), progress("received")));
     loop {
         let Ok(bytes) = timeout(PATIENCE, body.fill_buf()).await else {
-            bail!("the server has sent nothing for {} s", PATIENCE.as_secs());
+            bail!("the server has sent nothing for {PATIENCE:?}; look at its log, and try again");
         };
         let bytes = bytes.context("the server broke off")?;
         file.write_all(bytes)?;

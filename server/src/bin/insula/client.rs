@@ -1,6 +1,5 @@
-//! How a command talks to the server and to its user.
+//! How a command talks to the server.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,7 +9,8 @@ use futures_util::AsyncBufRead;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use crate::kubeconfig::Settings;
+use crate::failure::{after_refusal, after_silence, with_advice};
+use crate::kubeconfig::{Position, Settings};
 
 pub const REQUESTS_AT_ONCE: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -26,6 +26,7 @@ pub struct Options {
 
 pub struct Client {
     pub settings: Settings,
+    pub here: Position,
     connection: kube::Client,
     requests: Semaphore,
 }
@@ -48,8 +49,8 @@ pub fn has_reason(error: &anyhow::Error, reason: &str) -> bool {
 impl Client {
     pub async fn connect(options: &Options) -> anyhow::Result<Self> {
         let settings = Settings::load(options.kubeconfig.as_deref())?;
-        let connection = settings.client().await?;
-        Ok(Self { settings, connection, requests: Semaphore::new(REQUESTS_AT_ONCE) })
+        let (here, connection) = (settings.current()?, settings.client().await?);
+        Ok(Self { settings, here, connection, requests: Semaphore::new(REQUESTS_AT_ONCE) })
     }
 
     /// Gets a path in a workspace, or posts `body` there.
@@ -63,7 +64,10 @@ impl Client {
             .method(if body.is_some() { "POST" } else { "GET" })
             .uri(format!("/clusters/{workspace}/{path}"));
         let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-        Ok(serde_json::from_str(&self.send(request, body).await?)?)
+        serde_json::from_str(&self.send(request, body).await?).map_err(|_| {
+            let server = self.here.server();
+            anyhow!("{server} does not answer in JSON; check that the kubeconfig points at insula")
+        })
     }
 
     pub async fn send(&self, request: request::Builder, body: Vec<u8>) -> anyhow::Result<String> {
@@ -76,7 +80,7 @@ impl Client {
                     tokio::time::sleep(pause).await;
                     pause *= 2;
                 }
-                outcome => return outcome.map_err(explain),
+                outcome => return outcome.map_err(|error| self.explain(error)),
             }
         }
     }
@@ -84,27 +88,16 @@ impl Client {
     /// Gets a reply that is too large to hold.
     pub async fn download(&self, uri: &str) -> anyhow::Result<impl AsyncBufRead + use<>> {
         let request = Request::get(uri).header("user-agent", "insula").body(Vec::new())?;
-        self.connection.request_stream(request).await.map_err(explain)
+        self.connection.request_stream(request).await.map_err(|error| self.explain(error))
     }
-}
 
-fn explain(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => {
-            Refusal { reason: status.reason, message: status.message }.into()
-        }
-        other => anyhow!(
-            "cannot reach the server: {}; is `insula start` running at the kubeconfig's address, \
-             and is the kubeconfig its own?",
-            anyhow::Error::from(other).root_cause()
-        ),
-    }
-}
-
-/// Writes to standard output. It is no error if the reader has seen enough.
-pub fn print(text: &str) -> anyhow::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+    fn explain(&self, error: kube::Error) -> anyhow::Error {
+        let kube::Error::Api(status) = error else {
+            let (error, server) = (anyhow::Error::from(error), self.here.server());
+            let (cause, advice) = (error.root_cause(), after_silence(&error));
+            return anyhow!("cannot reach the server at {server}: {cause}; {advice}");
+        };
+        let message = with_advice(&status.message, after_refusal(&status));
+        Refusal { message, reason: status.reason }.into()
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use insula::{EtcdSettings, SignedDuration};
+use insula::EtcdSettings;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,13 +27,8 @@ pub struct Options {
     etcd_keyfile: Option<PathBuf>,
     /// How often to compact etcd's history, which affects all its users. 0 leaves that to others
     /// [default: 30s]
-    #[arg(long, value_name = "DURATION", value_parser = interval, requires = "etcd_servers")]
+    #[arg(long, value_name = "DURATION", value_parser = crate::values::duration, requires = "etcd_servers")]
     etcd_compaction_interval: Option<Duration>,
-}
-
-fn interval(text: &str) -> Result<Duration, &'static str> {
-    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
-    parsed.and_then(|it| it.try_into().ok()).ok_or("expected a duration such as 30s or 5m, or 0")
 }
 
 impl Options {

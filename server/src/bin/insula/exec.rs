@@ -15,6 +15,9 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use tokio::process::Command;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use crate::failure;
+use crate::output::note;
+
 const FORWARDED: [Signal; 6] =
     [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
 /// Linux's `SI_KERNEL`. Other systems never give it, so there every signal is passed on.
@@ -25,14 +28,6 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
-#[command(after_help = "\
-The command gets KUBECONFIG, for the workspace root as its administrator. Webhooks may reach loopback.
-The exit status is the command's, or 128 + N if signal N ended it. 127 means that it was not found,
-126 that it cannot be run, and 125 that the server could not start.
-
-Examples:
-  insula exec -- kubectl apply -f manifests/
-  USE_EXISTING_CLUSTER=true insula exec -- go test ./...")]
 pub struct Options {
     /// Installs the CustomResourceDefinitions in this file or folder first. Can be repeated.
     #[arg(long, value_name = "PATH")]
@@ -48,7 +43,7 @@ pub struct Options {
 pub async fn run(options: Options) -> ExitCode {
     crate::log::Options::WARNINGS.install();
     ExitCode::from(serve_and_run(options).await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        failure::report(&error);
         OWN_FAILURE
     }))
 }
@@ -78,8 +73,12 @@ async fn serve_and_run(options: Options) -> anyhow::Result<u8> {
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {
-            eprintln!("error: cannot run {}: {error}", program.display());
-            return Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN });
+            let (status, advice) = match error.kind() {
+                ErrorKind::NotFound => (NOT_FOUND, "check its name, and PATH"),
+                _ => (CANNOT_RUN, "check that it is an executable file"),
+            };
+            note(&format!("error: cannot run {}: {error}; {advice}", program.display()));
+            return Ok(status);
         }
     };
     let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).context("no process")?;

@@ -7,7 +7,8 @@ use insula_explain::{Fate, Graph, PLURAL, Question, Spec, render};
 use insula_native::API_VERSION;
 use serde_json::json;
 
-use crate::client::{self, Client, print};
+use crate::client::{self, Client};
+use crate::output::{note, print};
 
 #[derive(clap::Args)]
 pub struct GraphOptions {
@@ -41,6 +42,7 @@ struct Shared {
     /// The object's namespace [default: the context's]
     #[arg(short, long)]
     namespace: Option<String>,
+    /// A tree to read, a graph for Graphviz, or JSON.
     #[arg(short, long, value_name = "FORMAT", default_value = "tree")]
     output: Format,
     #[command(flatten)]
@@ -84,7 +86,7 @@ fn named(words: &[String]) -> anyhow::Result<Spec> {
 
 async fn ask(mut spec: Spec, options: Shared) -> anyhow::Result<()> {
     let server = Client::connect(&options.server).await?;
-    let here = server.settings.current()?;
+    let here = &server.here;
     let implied = if spec.name.is_empty() { "" } else { here.namespace() };
     spec.namespace = options.namespace.unwrap_or_else(|| implied.into());
     let review = json!({"apiVersion": API_VERSION, "kind": "GraphReview", "spec": spec});
@@ -97,7 +99,7 @@ async fn ask(mut spec: Spec, options: Shared) -> anyhow::Result<()> {
         Format::Json => serde_json::to_string_pretty(&graph)? + "\n",
     })?;
     if graph.truncated {
-        eprintln!("warning: there is more than one answer can hold; ask about a part of it");
+        note("warning: there is more than one answer can hold; ask about a part of it");
     }
     Ok(())
 }

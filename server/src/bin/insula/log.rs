@@ -60,7 +60,7 @@ impl Options {
         self.install();
         match run.await {
             Err(error) if self.log_format == Format::Json => {
-                tracing::error!("{error:#}");
+                tracing::error!("{}", crate::failure::explain(&error));
                 std::process::exit(1)
             }
             outcome => outcome,

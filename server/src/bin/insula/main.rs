@@ -2,21 +2,25 @@
 
 mod backup;
 mod client;
-mod compact;
+mod completion;
 mod data_dir;
 mod etcd;
 mod exec;
 mod explain;
+mod failure;
+mod help;
 mod kubeconfig;
 mod log;
+mod output;
 mod restore;
-mod rotate;
 mod security;
 mod start;
+mod stop;
 mod syncer;
 mod top;
 mod transfer;
 mod usage;
+mod values;
 mod ws;
 
 use std::process::ExitCode;
@@ -28,35 +32,47 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// One Kubernetes-compatible API server for very many isolated workspaces.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, max_term_width = 100, after_help = help::INSULA)]
 enum Command {
     /// Runs the server, and prints `ready <url> <kubeconfig path>` once it can serve.
+    #[command(after_help = help::START)]
     Start(Box<start::Options>),
     /// Runs a command against a throwaway server, and exits with its status.
+    #[command(after_help = help::EXEC)]
     Exec(exec::Options),
     /// Makes, enters and shows workspaces, through your kubeconfig.
+    #[command(after_help = help::WS)]
     Ws(ws::Options),
     /// Shows every quota that binds the current workspace, its ancestors' included.
+    #[command(after_help = help::USAGE)]
     Usage(usage::Options),
     /// Shows the tenants that hold or ask for the most. It is for the server's operators.
-    ///
-    /// A tenant is a top-level workspace with all below it. Requests in `root` and outside
-    /// workspaces count toward their user. To see who keeps the server busy: insula top --sort-by cpu
+    #[command(after_help = help::TOP)]
     Top(top::Options),
     /// Shows what owns what, or what a deletion would take.
+    #[command(after_help = help::GRAPH)]
     Graph(explain::GraphOptions),
     /// Shows what holds up a deletion, down to the finalizers at fault.
+    #[command(after_help = help::WHY)]
     Why(explain::WhyOptions),
     /// Runs the pods that are placed on a SyncTarget on a real cluster.
+    #[command(after_help = help::SYNCER)]
     Syncer(syncer::Options),
     /// Saves every workspace of a running server to one file, as of one moment.
+    #[command(after_help = help::BACKUP)]
     Backup(backup::Options),
     /// Makes a new store from a backup. It never overwrites one.
+    #[command(after_help = help::RESTORE)]
     Restore(restore::Options),
     /// Shrinks the store of a stopped server to what is live.
+    #[command(after_help = help::COMPACT)]
     Compact(data_dir::Options),
     /// Adds a new key for Secrets on disk, and keeps the old ones.
+    #[command(after_help = help::ROTATE_KEY)]
     RotateKey(data_dir::Options),
+    /// Prints the script with which a shell completes insula's commands and flags.
+    #[command(after_help = help::COMPLETION)]
+    Completion(completion::Options),
 }
 
 #[tokio::main]
@@ -72,14 +88,9 @@ async fn main() -> ExitCode {
         Command::Syncer(options) => syncer::run(options).await,
         Command::Backup(options) => backup::run(options).await,
         Command::Restore(options) => tokio::task::block_in_place(|| restore::run(options)),
-        Command::Compact(options) => compact::run(options),
-        Command::RotateKey(options) => rotate::run(options),
+        Command::Compact(options) => data_dir::compact(options),
+        Command::RotateKey(options) => data_dir::rotate_key(options),
+        Command::Completion(options) => completion::run(options),
     };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    outcome.inspect_err(failure::report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -10,8 +10,7 @@ use insula_storage::backend::{
     Etcd, Fingerprint, KeyRing, Vacancy, backup, create_private_folder, key_file,
 };
 
-use crate::backup::progress;
-use crate::client::print;
+use crate::output::{print, progress};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -54,7 +53,11 @@ impl Keys {
                     copies.push((entry.path(), own_key_file.with_file_name(entry.file_name())));
                 }
                 copies.retain(|(from, _)| from.is_file());
-                ensure!(!copies.is_empty(), "{} holds no keys", folder.display());
+                ensure!(
+                    !copies.is_empty(),
+                    "{} holds no keys; name the old server's keys/ folder",
+                    folder.display()
+                );
             }
             file => copies.extend(file.clone().map(|file| (file, own_key_file.clone()))),
         }
@@ -72,7 +75,7 @@ impl Keys {
             let is_same = fs::read_to_string(path).with_context(|| named(path))? == *text;
             ensure!(
                 is_same,
-                "{} holds another key, and keys are never overwritten",
+                "{} holds another key, and keys are never overwritten; choose a new --data-dir",
                 path.display()
             );
         }
@@ -117,7 +120,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     }
     keys.ensure_none_is_replaced()?;
     let is_stream = file == "-" || file.exists() && !file.is_file();
-    ensure!(!is_stream, "{}: it is read twice, so it must be a regular file", unusable());
+    ensure!(!is_stream, "{}: it is read twice, so name a regular file", unusable());
     let mut input = BufReader::new(File::open(file).with_context(unusable)?);
     let summary = backup::verify(&mut input, progress("checked")).with_context(unusable)?;
     input.rewind().with_context(unusable)?;

@@ -66,7 +66,9 @@ pub struct Options {
 }
 
 fn claim_and_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(claim, value)| (claim.into(), value.into())).ok_or("it has no =")
+    text.split_once('=')
+        .map(|(claim, value)| (claim.into(), value.into()))
+        .ok_or("expected CLAIM=VALUE, such as hd=example.com")
 }
 
 impl Options {
@@ -92,8 +94,10 @@ impl Options {
             builder = builder.tls_files(certificate, key);
         }
         if let Some((issuer, client)) = self.oidc_issuer_url.zip(self.oidc_client_id) {
-            let read =
-                |path: PathBuf| std::fs::read(&path).with_context(|| path.display().to_string());
+            let read = |path: PathBuf| {
+                let text = insula::read_text_file(&path);
+                text.map(String::into_bytes).with_context(|| path.display().to_string())
+            };
             let mut oidc = OidcSettings::new(issuer, client);
             oidc.authorities = self.oidc_ca_file.map(read).transpose()?;
             oidc.username_claim = self.oidc_username_claim;

@@ -1,13 +1,15 @@
-use std::io::Write;
+//! `insula start`.
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 use insula::Server;
-use insula_apis::quantity::Quantity;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
+
+use crate::output::print;
+use crate::values::{address, duration, store_size};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,7 +17,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", default_value = ".insula")]
     data_dir: PathBuf,
     /// The address to serve HTTPS on. Port 0 picks a free one.
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6443")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6443", value_parser = address)]
     listen: SocketAddr,
     /// What URLs in objects and in the kubeconfig point at [default: the listen address]
     #[arg(long, value_name = "URL")]
@@ -45,18 +47,6 @@ pub struct Options {
     etcd: crate::etcd::Options,
 }
 
-fn store_size(text: &str) -> Result<u64, &'static str> {
-    let bytes = text.parse::<Quantity>().ok().and_then(|it| it.ceiling().try_into().ok());
-    bytes
-        .filter(|bytes| *bytes >= 256 << 10)
-        .ok_or("expected at least 256Ki, such as 1048576 or 8Gi")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<insula::SignedDuration>().ok().and_then(|it| it.try_into().ok());
-    duration.ok_or("expected a duration with a unit, such as 5s or 1m")
-}
-
 pub async fn run(options: Options) -> anyhow::Result<()> {
     options.log.around(serve(options)).await
 }
@@ -67,8 +57,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = crate::stop::Signals::catch()?;
     let data_dir = std::path::absolute(&options.data_dir).context("--data-dir")?;
     let mut builder =
         Server::builder().data_dir(data_dir).in_memory(options.in_memory).listen(options.listen);
@@ -85,18 +74,12 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     }
     let server = options.security.apply(builder)?.start().await?;
     let kubeconfig = server.kubeconfig_path().context("the server saved no kubeconfig")?;
-    writeln!(std::io::stdout(), "ready {} {}", server.url(), kubeconfig.display())?;
+    print(&format!("ready {} {}\n", server.url(), kubeconfig.display()))?;
     tracing::info!(address = %server.address(), objects = server.statistics().store.objects, "serving");
-    let mut next_signal = async || {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
-    next_signal().await;
+    stop.next().await;
     server.announce_stop();
     tracing::info!("draining");
-    let _ = tokio::time::timeout(options.shutdown_delay, next_signal()).await;
+    let _ = tokio::time::timeout(options.shutdown_delay, stop.next()).await;
     server.stop().await;
     tracing::info!("stopped");
     Ok(())

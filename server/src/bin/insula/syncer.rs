@@ -4,18 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use insula_syncer::Syncer;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::kubeconfig::Settings;
 
 #[derive(clap::Args)]
-#[command(after_help = "\
-Run one for each SyncTarget, beside its cluster. It needs the verb `sync` on that target and no other
-right in insula. It keeps no state, retries whatever fails, and deletes nothing while insula cannot
-be read. docs/placement.md has the setup, and the rights that it needs on the real cluster.
-
-Example:
-  insula syncer --kubeconfig east-syncer.kubeconfig --target east --to-kubeconfig east.kubeconfig")]
 pub struct Options {
     /// Points at the target's workspace [default: $KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
@@ -35,15 +27,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn sync(options: Options) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = crate::stop::Signals::catch()?;
     let upstream = Settings::load(options.kubeconfig.as_deref())?.config().await?;
     let downstream = match &options.to_kubeconfig {
         Some(file) => {
-            anyhow::ensure!(file.exists(), "--to-kubeconfig: there is no {}", file.display());
+            file.metadata().with_context(|| format!("--to-kubeconfig {}", file.display()))?;
             Settings::load(Some(file))?.config().await.context("--to-kubeconfig")?
         }
-        None => kube::Config::incluster().context("outside a cluster, give --to-kubeconfig")?,
+        None => kube::Config::incluster().map_err(|why| {
+            anyhow::anyhow!("this does not run in a cluster ({why}); name one with --to-kubeconfig")
+        })?,
     };
     let syncing = async {
         Syncer::connect(upstream, &options.target, downstream).await?.run().await;
@@ -51,7 +44,6 @@ async fn sync(options: Options) -> anyhow::Result<()> {
     };
     tokio::select! {
         outcome = syncing => outcome,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = stop.next() => Ok(()),
     }
 }

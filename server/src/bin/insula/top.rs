@@ -3,9 +3,9 @@
 use insula_apis::json::Json;
 use serde_json::Value;
 
-use crate::client::{self, Client, print};
+use crate::client::{self, Client};
 use crate::log::harmless;
-use crate::usage::table;
+use crate::output::{print, table};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Column {

@@ -9,7 +9,8 @@ use anyhow::{Context, anyhow, ensure};
 use axum::http::Request;
 use insula_transfer::{Export, MEDIA_TYPE, MOST_BYTES, Unreadable};
 
-use crate::client::{Client, is_refusal, print};
+use crate::client::{Client, is_refusal};
+use crate::output::{note, print};
 use crate::ws::{LOGICAL_CLUSTER, WORKSPACES};
 
 fn counted(number: usize, noun: &str) -> String {
@@ -45,11 +46,15 @@ pub async fn export(server: &Client, workspace: &str, file: &Path) -> anyhow::Re
         print(&text)?;
     } else {
         insula::write_private_file(file, &text).with_context(|| format!("cannot write {name}"))?;
-        println!("Exported {} to {name}: {}.", export.header.workspace, contents(&export));
+        print(&format!(
+            "Exported {} to {name}: {}.\n",
+            export.header.workspace,
+            contents(&export)
+        ))?;
     }
     if export.header.secrets > 0 {
         let secrets = counted(export.header.secrets, "Secret");
-        eprintln!("The export holds {secrets} in clear. Keep it private.");
+        note(&format!("The export holds {secrets} in clear. Keep it private."));
     }
     Ok(())
 }
@@ -62,10 +67,9 @@ pub async fn import(
     dry_run: bool,
 ) -> anyhow::Result<()> {
     let (parent, name) = path.rsplit_once(':').context("give the name of the new workspace")?;
-    let unreadable =
-        |why: &dyn std::fmt::Display| anyhow!("cannot import {}: {why}", file.display());
-    let text = read(file).map_err(|why| unreadable(&why))?;
-    let contents = contents(&Export::read(&text).map_err(|why| unreadable(&why))?);
+    let unreadable = || format!("cannot import {}", file.display());
+    let text = read(file).with_context(unreadable)?;
+    let contents = contents(&Export::read(&text).with_context(unreadable)?);
     let options = [("name", Some(name)), ("type", type_name), ("dryRun", dry_run.then_some("All"))];
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(options.iter().filter_map(|(key, value)| Some((key, (*value)?))))
@@ -78,9 +82,8 @@ pub async fn import(
             anyhow!("cannot import {path}: {error}; choose another type with --type")
         }
         true => anyhow!("cannot import {path}: {error}"),
-        false => anyhow!("{error} If {path} exists now, it is complete."),
+        false => anyhow!("{error}. If {path} exists now, it is complete."),
     })?;
     let did = if dry_run { "Would import" } else { "Imported" };
-    println!("{did} {path}: {contents}.");
-    Ok(())
+    print(&format!("{did} {path}: {contents}.\n"))
 }

@@ -4,7 +4,8 @@ use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
 use serde_json::{Value, json};
 
-use crate::client::{self, Client, print};
+use crate::client::{self, Client};
+use crate::output::{print, table};
 
 const REVIEWS: &str = "apis/insula.dev/v1alpha1/usagereviews";
 const HEADINGS: [&str; 6] = ["QUOTA", "COVERS", "RESOURCE", "USED", "HARD", "FULL"];
@@ -17,7 +18,7 @@ pub struct Options {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let server = Client::connect(&options.server).await?;
-    let here = server.settings.current()?;
+    let here = &server.here;
     let question = json!({"apiVersion": insula_native::API_VERSION, "kind": "UsageReview"});
     let answer = server.call(here.workspace(), REVIEWS, Some(question)).await?;
     let rows: Vec<_> = answer.at("status.quotas").items().iter().flat_map(rows).collect();
@@ -42,14 +43,4 @@ fn rows(quota: &Value) -> impl Iterator<Item = [String; 6]> {
         let source = format!("{}/{}", quota["kind"].text(), quota["name"].text());
         [source, covers, key.into(), used.text().into(), hard.text().into(), format!("{percent}%")]
     })
-}
-
-pub fn table<const N: usize>(rows: Vec<[String; N]>) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
-    let widths: [_; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   "));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -93,6 +94,7 @@ impl Controller for Scribe {
 struct Bench {
     store: Arc<Store>,
     dispatcher: Arc<Dispatcher>,
+    meters: Arc<crate::Meters>,
     notes: Arc<Notes>,
 }
 
@@ -120,7 +122,12 @@ impl Bench {
             history: Default::default(),
         };
         let store = Arc::new(Store::open(Box::new(Memory), options).unwrap());
-        Self { dispatcher: Dispatcher::subscribe(&store), store, notes: Arc::default() }
+        Self {
+            dispatcher: Dispatcher::subscribe(&store),
+            store,
+            meters: Arc::default(),
+            notes: Arc::default(),
+        }
     }
 
     fn scribe(&self) -> impl Fn(&Workspace) -> Scribe + use<> {
@@ -140,7 +147,7 @@ impl Bench {
             store: self.store.clone(),
             dispatcher: self.dispatcher.clone(),
             clients: Arc::new(NoApi),
-            meters: Arc::default(),
+            meters: self.meters.clone(),
             clock: Arc::new(SystemClock),
         })
     }
@@ -298,4 +305,21 @@ async fn failures_and_panics_are_retried_and_stop_nobody_else() {
     bench.reconciled("panic-when-observed", 1).await;
     bench.reconciled("fine", 1).await;
     bench.settled(&runtime, 3).await;
+    let meter = bench.meters.of(Scribe::NAME);
+    let counts = [&meter.reconciliations, &meter.failures, &meter.queued];
+    assert_eq!(counts.map(|it| it.load(Relaxed)), [5, 3, 0]);
+}
+
+#[tokio::test]
+async fn a_key_counts_as_queued_until_its_controller_is_done_or_stopped() {
+    let bench = Bench::new();
+    let runtime = bench.run();
+    bench.add_workspaces(0..2).await;
+    bench.config_map(0, "hang").await;
+    bench.config_map(1, "hang").await;
+    bench.reconciled("hang", 2).await;
+    let queued = || bench.meters.of(Scribe::NAME).queued.load(Relaxed);
+    assert_eq!(queued(), 2);
+    runtime.stop().await;
+    eventually("the queues are gone", || queued() == 0).await;
 }

@@ -130,7 +130,7 @@ impl Builder {
 
     /// Starts on the current tokio runtime, and returns once the server can serve.
     pub async fn start(mut self) -> Result<Server, StartError> {
-        let external_host = self.external_host()?;
+        let (external_host, store_folder) = (self.external_host()?, self.store_folder().cloned());
         let opening = spawn_blocking(move || self.open().map(|opened| (self, opened)));
         let (settings, (store, lock, mut credentials)) =
             opening.await.expect("opening does not panic")?;
@@ -160,7 +160,7 @@ impl Builder {
             settings.capacity,
             settings.webhooks,
         );
-        api.meters = settings.meters;
+        (api.meters, api.store_folder) = (settings.meters, store_folder);
         api.meters.follow(&api.store);
         settings.plugins.install_in(&mut api)?;
         let api = Arc::new(api);
@@ -189,6 +189,10 @@ impl Builder {
         })
     }
 
+    fn store_folder(&self) -> Option<&PathBuf> {
+        self.data_dir.as_ref().filter(|_| !self.in_memory && self.etcd.is_none())
+    }
+
     /// The store comes first: it keeps other processes out, and refuses a newer format.
     fn open(&mut self) -> Result<(Store, Option<File>, Credentials), StartError> {
         if let Some(path) = &self.data_dir {
@@ -208,12 +212,13 @@ impl Builder {
         let (backend, lock): (Box<dyn Backend>, _) = match &self.data_dir {
             Some(folder) if !self.in_memory => {
                 refuse_replica(folder)?;
-                self.meters.store_folder.get_or_init(|| folder.clone());
+
                 (Box::new(Sled::open(folder, &self.security.key_file(folder))?), None)
             }
             folder => (Box::new(Memory), folder.as_deref().map(backend::lock).transpose()?),
         };
         let store = Store::open(backend, options)?;
+        self.store_folder().into_iter().for_each(|folder| store.take_handover(folder));
         self.data_dir.iter().for_each(|folder| self.security.load_backup_keys(folder));
         let keys = self.data_dir.as_ref().map(|folder| folder.join("keys"));
         let credentials = match (&keys, self.listen) {

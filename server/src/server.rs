@@ -134,11 +134,20 @@ impl Server {
             self.api.handle.drain().await;
         }
         // Only with no commit to follow is the last bookmark one that the next start accepts.
-        let store = self.api.store.clone();
-        spawn_blocking(move || store.close()).await.expect("closing does not panic");
+        let api = self.api.clone();
+        spawn_blocking(move || close_store(&api)).await.expect("closing does not panic");
         self.api.dispatcher.end_all();
         if let Some(listener) = self.listener {
             listener.drain().await;
         }
+    }
+}
+
+fn close_store(api: &Api) {
+    api.store.close();
+    if let Some(folder) = &api.store_folder
+        && let Err(error) = api.store.leave_handover(&api.dispatcher, folder)
+    {
+        tracing::warn!(%error, "watchers that take no bookmarks will have to list again");
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use insula_apis::{ClusterId, Resource};
 use parking_lot::Mutex;
 
@@ -141,6 +141,14 @@ impl Dispatcher {
     pub fn routes(&self) -> usize {
         let table = self.table.lock();
         table.routes.values().chain(table.subtrees.values()).map(BTreeMap::len).sum()
+    }
+
+    pub(crate) fn scopes(&self) -> HashSet<Scope> {
+        let table = self.table.lock();
+        let scopes = table.routes.iter().flat_map(|(&cluster, routes)| {
+            routes.keys().map(move |(resource, _)| Scope { cluster, resource: resource.clone() })
+        });
+        scopes.collect()
     }
 
     fn state_with(&self, table: &Table, scope: &Scope) -> Result<Arc<Snapshot>, WatchError> {

@@ -35,8 +35,10 @@ pub(crate) struct History {
     changes: VecDeque<(Arc<Change>, i64)>,
     bytes: usize,
     head: Revision,
-    /// The head when the store was opened. Nothing before it is known.
+    /// The head when the store was opened. Nothing before it is known, but for `inherited`.
     opened_at: Revision,
+    /// Scopes that had no change between this revision and `opened_at`.
+    inherited: HashMap<Scope, Revision>,
     /// For each cluster, and under `None` for all of them.
     streams: HashMap<Option<ClusterId>, Vec<Stream>>,
 }
@@ -56,8 +58,8 @@ fn weight(change: &Change) -> usize {
 
 impl History {
     pub fn new(head: Revision, limits: HistoryLimits) -> Self {
-        let (changes, streams) = Default::default();
-        Self { limits, changes, bytes: 0, head, opened_at: head, streams }
+        let (changes, inherited, streams) = Default::default();
+        Self { limits, changes, bytes: 0, head, opened_at: head, inherited, streams }
     }
 
     pub fn head(&self) -> Revision {
@@ -108,14 +110,30 @@ impl History {
         }
     }
 
+    pub fn inherit(&mut self, scopes: Vec<(Scope, Revision)>) {
+        self.inherited.extend(scopes);
+    }
+
+    /// A revision after which `scope` has had no change.
+    pub fn quiet_since(&self, scope: &Scope) -> Revision {
+        let (floor, newest) = self.span(scope);
+        floor.max(newest)
+    }
+
+    /// The revision after which all of a scope's changes are kept, and that of its newest.
+    fn span(&self, scope: &Scope) -> (Revision, Revision) {
+        let known_from = self.inherited.get(scope).copied().unwrap_or(self.opened_at);
+        let streams = self.streams.get(&scope.cluster).into_iter().flatten();
+        streams
+            .filter(|stream| scope.resource.as_ref().is_none_or(|it| *it == stream.resource))
+            .fold((known_from, Revision(0)), |(floor, newest), stream| {
+                (floor.max(stream.newest_evicted), newest.max(stream.newest))
+            })
+    }
+
     /// Every change in `scope` after `revision`, oldest first.
     pub fn since(&self, scope: &Scope, revision: Revision) -> Result<Vec<Arc<Change>>, Expired> {
-        let streams = self.streams.get(&scope.cluster).into_iter().flatten();
-        let (floor, newest) = streams
-            .filter(|stream| scope.resource.as_ref().is_none_or(|it| *it == stream.resource))
-            .fold((self.opened_at, Revision(0)), |(floor, newest), stream| {
-                (floor.max(stream.newest_evicted), newest.max(stream.newest))
-            });
+        let (floor, newest) = self.span(scope);
         if revision < floor {
             return Err(Expired { asked: revision, floor });
         }

@@ -13,6 +13,7 @@ mod content;
 mod dispatcher;
 mod draft;
 mod guard;
+mod handover;
 mod history;
 mod key;
 mod map;

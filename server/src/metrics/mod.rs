@@ -7,9 +7,8 @@ mod report;
 mod requests;
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use insula_quota::Refusals;
 use insula_storage::Store;
@@ -33,8 +32,6 @@ pub struct Meters {
     pub quota_refusals: Arc<Refusals>,
     pub collected: Arc<AtomicU64>,
     pub controllers: Arc<insula_controllers::Meters>,
-    /// The data directory, if the store is in it.
-    pub store_folder: OnceLock<PathBuf>,
 }
 
 impl Default for Meters {
@@ -47,7 +44,6 @@ impl Default for Meters {
             quota_refusals: Arc::default(),
             collected: Arc::default(),
             controllers: Arc::default(),
-            store_folder: OnceLock::new(),
         }
     }
 }

@@ -97,7 +97,7 @@ fn store(api: &Api, page: &mut Page) -> fmt::Result {
         "The most memory they may hold.",
         api.capacity.bytes(),
     )?;
-    if let Some(folder) = api.meters.store_folder.get() {
+    if let Some(folder) = &api.store_folder {
         page.gauge(
             "insula_store_disk_bytes",
             "The size of the store's files.",

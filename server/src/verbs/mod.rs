@@ -27,6 +27,7 @@ mod update;
 mod watch;
 mod write;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use insula_apis::time::Clock;
@@ -67,6 +68,8 @@ pub struct Api {
     pub plugins: Plugins,
     pub handle: Handle,
     pub meters: Arc<Meters>,
+    /// The data directory, if the store is in it.
+    pub store_folder: Option<PathBuf>,
     /// Line up the writers that have lost a race for one object, so that they do not all lose again.
     turnstiles: Sharing<(ClusterId, Key), tokio::sync::Mutex<()>>,
     audiences: Sharing<Scope, ()>,
@@ -97,6 +100,7 @@ impl Api {
             plugins: Plugins::default(),
             handle: Handle::new(),
             meters: Arc::default(),
+            store_folder: None,
             turnstiles: Sharing::default(),
             audiences: Sharing::default(),
             threads_aside: Arc::new(Semaphore::new(aside::AT_ONCE)),

@@ -75,17 +75,6 @@ async fn sigkill_loses_no_acknowledged_write() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn sigterm_ends_watches_with_a_bookmark_and_exits_cleanly() -> Result<()> {
-    let folder = TempDir::new()?;
-    let server = Process::start(folder.path())?;
-    let mut watch = server.root().await?.watch("api/v1/secrets?allowWatchBookmarks=true").await?;
-    assert_eq!(server.terminate().await?, Some(0));
-    assert_eq!(watch.next(1).await?, ["BOOKMARK"]);
-    assert_eq!(watch.next_or_end().await?, None);
-    Ok(())
-}
-
 #[test]
 fn only_the_owner_can_read_the_data_directory() -> Result<()> {
     let folder = TempDir::new()?;

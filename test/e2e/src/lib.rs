@@ -57,6 +57,7 @@ mod stories {
     mod layers;
     mod leftovers;
     mod limits;
+    mod monitoring;
     mod namespaces;
     mod oidc;
     mod placement;

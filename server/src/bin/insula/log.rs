@@ -96,3 +96,16 @@ impl<W: Write> Write for OneLine<W> {
         self.0.flush()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_forges_no_line_and_commands_no_terminal() {
+        let mut log = OneLine(Vec::new());
+        log.write_all("WARN é\nINFO forged\r\u{1b}[2J\u{9b}\u{202e}\n".as_bytes()).unwrap();
+        let line = r"WARN é\u000aINFO forged\u000d\u001b[2J\u009b\u202e";
+        assert_eq!(String::from_utf8(log.0).unwrap(), format!("{line}\n"));
+    }
+}

@@ -1,5 +1,6 @@
 //! Replicas whose etcd, or whose way to it, fails.
 
+use super::monitoring::scrape;
 use super::replicas::{Site, holds, leads, noise};
 use crate::*;
 
@@ -65,6 +66,14 @@ async fn a_write_that_cannot_be_settled_is_not_said_to_have_failed() -> Result<(
     let stored = near.root().get(config_map(MARKED)).await?;
     until_ready(&far, false).await?;
     assert!(!leads(&far), "its lease has run out");
+    eventually("it tells that etcd is away", async || {
+        let check = far.root().at("").request("GET", "readyz/etcd").send().await?;
+        let metrics = scrape(&far).await?;
+        let gauges = ["insula_etcd_reachable", "insula_leader"].map(|it| metrics[it]);
+        ensure!(check.code == 500 && gauges == [0.0; 2], "{check:?} {gauges:?}");
+        Ok(())
+    })
+    .await?;
     until_ended(&mut watch, &before).await?;
 
     cable.mend();

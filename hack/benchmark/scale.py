@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
-from benchmark import exports, placement, requests, wrk
+from benchmark import console, exports, placement, requests, wrk
 from benchmark.trial import CONFIG_MAPS, NEW_WORKSPACE, Trial, below, config_map, in_parallel, settled_bytes
 from benchmark.wide import large_definition
 from benchmark.wrk import KEY, Load
@@ -176,4 +176,5 @@ STUDIES: dict[str, Callable[[Trial], Figures]] = {
     "readers": readers,
     "watches": watches,
     "growth": growth,
+    "console": console.console,
 }

@@ -22,11 +22,11 @@ use insula_apis::Resource;
 pub use amounts::Amounts;
 pub use guard::{PlacementGuard, admit_report};
 pub use kinds::kinds;
-pub use placement::{holds_slices, placements_on};
+pub use placement::{Placement, holds_slices, placements_on};
 pub use pods::{PLACING, PodScheduler, keep_target, place_new, pods_on, target_of};
 pub use slices::Slicer;
 pub use strategy::{Pack, Seat, Shortage, Spread, Strategy};
-pub use target::TargetId;
+pub use target::{Target, TargetId};
 
 pub const SYNC_TARGETS: Resource = Resource::of("synctargets.insula.dev");
 pub const PLACEMENTS: Resource = Resource::of("placements.insula.dev");

@@ -180,11 +180,13 @@ impl<'a> Drawing<'a> {
     }
 }
 
-fn describe(object: &Object) -> Node {
+pub fn describe(object: &Object) -> Node {
     let (value, key) = (object.value(), object.key());
     let ready = value.at("status.conditions").items().iter().find(|it| it["type"] == "Ready");
     let ready: Condition = ready.and_then(|it| insula_duck::read(it).ok()).unwrap_or_default();
-    let reason = ready.reason.filter(|_| ready.status != "True").unwrap_or_default();
+    let unless_ready = |text: Option<&str>, most| {
+        text.filter(|_| ready.status != "True").unwrap_or_default().chars().take(most).collect()
+    };
     Node {
         api_version: object.api_version().into(),
         kind: object.kind().into(),
@@ -192,7 +194,8 @@ fn describe(object: &Object) -> Node {
         name: key.name.to_string(),
         uid: object.meta().uid.to_string(),
         ready: ready.status.chars().take(16).collect(),
-        reason: reason.chars().take(64).collect(),
+        reason: unless_ready(ready.reason.as_deref(), 64),
+        message: unless_ready(ready.message.as_deref(), 256),
         deletion_timestamp: value.at("metadata.deletionTimestamp").text().into(),
         grace_period_seconds: value.at("metadata.deletionGracePeriodSeconds").int(),
         held_by: holdup::holds(object, &value),

@@ -14,6 +14,8 @@ pub struct Graph {
     pub edges: Vec<Edge>,
     #[serde(skip_serializing_if = "is_default")]
     pub truncated: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub summary: Vec<String>,
 }
 
 /// The schema in `kind.rs` describes each field.
@@ -41,6 +43,8 @@ pub struct Node {
     #[serde(skip_serializing_if = "is_default")]
     pub reason: String,
     #[serde(skip_serializing_if = "is_default")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub deletion_timestamp: String,
     #[serde(skip_serializing_if = "is_default")]
     pub grace_period_seconds: i64,
@@ -48,6 +52,8 @@ pub struct Node {
     pub held_by: Vec<Hold>,
     #[serde(skip_serializing_if = "is_default")]
     pub fate: Option<Fate>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub remarks: Vec<String>,
 }
 
 /// A finalizer that the server does not remove itself, or a workspace's terminator.

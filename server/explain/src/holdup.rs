@@ -16,9 +16,22 @@ use crate::{Hold, contents};
 /// Keeps an answer small, however many an object has.
 const MOST_HOLDS: usize = 32;
 
-pub fn draw<'a>(drawing: &mut Drawing<'a>, subject: &'a Object) {
+pub fn draw<'a>(drawing: &mut Drawing<'a>, subject: &'a Object) -> Option<()> {
     let state = drawing.scene.state;
-    drawing.descend(subject, |object| awaited(state, object));
+    drawing.descend(subject, |object| awaited(state, object))
+}
+
+/// Draws every deletion that is under way in a namespace, or without one in the workspace.
+pub fn draw_all(drawing: &mut Drawing, namespace: &str) {
+    let everything = drawing.scene.view.objects(None);
+    for object in everything.filter(|it| it.meta().is_terminating()) {
+        if (namespace.is_empty() || object.key().namespace == namespace)
+            && drawing.shows(object)
+            && draw(drawing, object).is_none()
+        {
+            return;
+        }
+    }
 }
 
 fn awaited<'a>(state: &'a Snapshot, object: &'a Object) -> Vec<Step<'a>> {

@@ -2,12 +2,12 @@
 
 use insula_apis::Kind;
 use insula_native::Definition;
-use insula_native::schema::{count, fields, list, text};
+use insula_native::schema::{count, fields, list, text, texts};
 use serde_json::{Value, json};
 
 pub const PLURAL: &str = "graphreviews";
 
-fn flag(description: &str) -> Value {
+pub fn flag(description: &str) -> Value {
     json!({"type": "boolean", "description": description})
 }
 
@@ -25,7 +25,7 @@ pub fn kind() -> Kind {
             &["Owners", "IfDeleted", "Why"],
         ),
         "kind": text("The object's kind as kubectl takes it, such as cm or deployments.apps."),
-        "name": text("The object's name. Without an object, Owners shows all of that."),
+        "name": text("The object's name. Without an object, Owners and Why show all of that."),
         "namespace": text("The object's namespace, or the only one to show."),
         "propagationPolicy": choice(
             "For IfDeleted. The default is Background.",
@@ -45,6 +45,7 @@ pub fn kind() -> Kind {
             "nodes": list("The objects, starting with the one that was asked about.", node()),
             "edges": list("How they hang together.", fields("One relation.", edge)),
             "truncated": flag("There is more than one answer can hold."),
+            "summary": texts("What the answer comes to, in sentences."),
         }))
         .review()
 }
@@ -67,6 +68,7 @@ fn node() -> Value {
             InvalidNamespace."),
         "ready": text("The status of its Ready condition."),
         "reason": text("The reason of its Ready condition, unless that is True."),
+        "message": text("The start of that condition's message, likewise."),
         "deletionTimestamp": text("Set if it is being deleted."),
         "gracePeriodSeconds": count("It stays for this long, until its deletionTimestamp."),
         "heldBy": list(
@@ -74,6 +76,7 @@ fn node() -> Value {
             fields("One finalizer.", hold),
         ),
         "fate": text("For IfDeleted: Deleted, Orphaned, or Kept by another owner."),
+        "remarks": texts("All that is notable about it, in words."),
     });
     fields("One object.", node)
 }

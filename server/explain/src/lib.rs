@@ -2,6 +2,8 @@
 //!
 //! Each answer is a [`Graph`] of one snapshot. Objects enter it only through `drawing`, which
 //! leaves out what the caller may not read. [`render`] shows a graph to people.
+//!
+//! The console also asks for the [`tree`] of workspaces, and for [`slices`] by target.
 
 mod bindings;
 mod contents;
@@ -13,6 +15,9 @@ mod kind;
 mod ownership;
 mod question;
 pub mod render;
+pub mod slices;
+pub mod tree;
+mod words;
 
 use std::sync::Arc;
 
@@ -22,8 +27,13 @@ use insula_storage::{Cluster, Key, Object, Snapshot};
 
 use crate::drawing::Drawing;
 pub use crate::graph::{Edge, Fate, Graph, Hold, Node, Relation};
-pub use crate::kind::{PLURAL, kind};
+pub use crate::kind::PLURAL;
 pub use crate::question::{Question, Spec};
+
+/// The reviews that this crate answers.
+pub fn kinds() -> [Kind; 3] {
+    [kind::kind(), slices::kind(), tree::kind()]
+}
 
 /// What only the server knows.
 pub trait Host {
@@ -54,15 +64,19 @@ pub fn answer(spec: &Spec, scene: Scene) -> Result<Graph, ApiError> {
     match (spec.question, spec.subject(scene)?) {
         (Question::Owners, None) => ownership::draw_all(&mut drawing, &spec.namespace),
         (Question::Owners, Some(subject)) => ownership::draw(&mut drawing, [subject]),
-        (Question::Why, Some(subject)) => holdup::draw(&mut drawing, subject),
+        (Question::Why, None) => holdup::draw_all(&mut drawing, &spec.namespace),
+        (Question::Why, Some(subject)) => {
+            holdup::draw(&mut drawing, subject);
+        }
         (Question::IfDeleted, Some(subject)) => {
             forecast::draw(&mut drawing, subject, spec.propagation()?)?;
         }
-        (question, None) => {
-            let message =
-                format_args!("{question:?} is about one object: set spec.kind and spec.name");
+        (Question::IfDeleted, None) => {
+            let message = "IfDeleted is about one object: set spec.kind and spec.name";
             return Err(ApiError::bad_request(message));
         }
     }
-    Ok(drawing.finish())
+    let mut graph = drawing.finish();
+    words::add_to(&mut graph, spec);
+    Ok(graph)
 }

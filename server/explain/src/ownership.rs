@@ -12,7 +12,10 @@ use crate::{Edge, Node, Relation, Scene, bindings};
 /// Draws every object in a namespace, or without one in the workspace, that owns, is owned or binds.
 pub fn draw_all(drawing: &mut Drawing, namespace: &str) {
     let Scene { host, view, cluster, .. } = drawing.scene;
-    let subjects = view.objects(None).filter(|object| {
+    // Owners come first, so that a graph that is cut short still has its edges.
+    let tops = view.objects(None).filter(|it| it.meta().owners.is_empty());
+    let owned = view.objects(None).filter(|it| !it.meta().owners.is_empty());
+    let subjects = tops.chain(owned).filter(|object| {
         let is_tied = || {
             !object.meta().owners.is_empty()
                 || object.key().resource == insula_sink::RESOURCE

@@ -3,18 +3,11 @@
 
 use std::collections::VecDeque;
 
-use crate::{Edge, Fate, Graph, Hold, Node, Relation};
+use crate::words::printable;
+use crate::{Edge, Fate, Graph, Node, Relation};
 
 /// A deeper branch starts again at the margin, or a long chain would print mostly spaces.
 const MOST_LEVELS: usize = 24;
-
-fn printable(text: &str) -> String {
-    let escaped = |letter: char| match letter {
-        '"' | '\'' => letter.to_string(),
-        _ => letter.escape_debug().to_string(),
-    };
-    text.chars().map(escaped).collect()
-}
 
 impl Node {
     pub fn title(&self) -> String {
@@ -25,43 +18,6 @@ impl Node {
         let places = places.iter().filter(|(_, name)| !name.is_empty());
         let places: String = places.map(|(what, name)| format!(" in {what} {name}")).collect();
         printable(&format!("{}/{}{places}", self.kind, self.name))
-    }
-
-    fn remarks(&self) -> Vec<String> {
-        let fate = self.fate.map(|fate| match fate {
-            Fate::Deleted => "would be deleted",
-            Fate::Orphaned => "would stay, with no owner",
-            Fate::Kept => "would stay",
-        });
-        let problem = match self.problem.as_str() {
-            "" => None,
-            "Absent" => Some("does not exist"),
-            "UnknownKind" => Some("its kind is not served"),
-            "InvalidNamespace" => Some("cannot own what is outside its namespace"),
-            other => Some(other),
-        };
-        let deletion = match (self.deletion_timestamp.as_str(), self.grace_period_seconds) {
-            ("", _) => None,
-            (time, 0) => Some(format!("terminating since {time}")),
-            (time, _) => Some(format!("in its grace period until {time}")),
-        };
-        let holds_matter = deletion.is_some() || self.fate == Some(Fate::Deleted);
-        let holds = self.held_by.iter().filter(|_| holds_matter).map(
-            |Hold { finalizer, terminator, manager }| {
-                if !terminator.is_empty() {
-                    return format!("held by terminator {terminator}");
-                }
-                let origin =
-                    if manager.is_empty() { String::new() } else { format!(" (set by {manager})") };
-                format!("held by finalizer {finalizer}{origin}")
-            },
-        );
-        let ready = (!self.ready.is_empty()).then(|| match self.reason.as_str() {
-            "" => format!("Ready={}", self.ready),
-            reason => format!("Ready={} ({reason})", self.ready),
-        });
-        let remarks = fate.into_iter().chain(problem).map(String::from);
-        remarks.chain(deletion).chain(holds).chain(ready).map(|it| printable(&it)).collect()
     }
 }
 
@@ -116,7 +72,7 @@ pub fn tree(graph: &Graph) -> String {
                     let open = [&open[..], &[from_end > 0]].concat();
                     branches.push(Branch { node: edge.to, role: edge.relation.role(), open });
                 }
-                graph.nodes[node].remarks()
+                graph.nodes[node].remarks.clone()
             };
             let colon = if remarks.is_empty() { "" } else { ": " };
             let title = graph.nodes[node].title();
@@ -138,7 +94,7 @@ fn margin(open: &[bool]) -> String {
 
 pub fn dot(graph: &Graph) -> String {
     let nodes = graph.nodes.iter().enumerate().map(|(position, node)| {
-        let lines = [node.title()].into_iter().chain(node.remarks());
+        let lines = [node.title()].into_iter().chain(node.remarks.iter().cloned());
         let quoted =
             |line: String| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
         let label = lines.map(quoted).collect::<Vec<_>>().join(r"\n");
@@ -168,7 +124,7 @@ mod tests {
         let edge = |(from, to)| Edge { from, to, relation: Relation::Owns, blocks: false };
         let (nodes, edges) =
             (names.iter().map(node).collect(), edges.into_iter().map(edge).collect());
-        Graph { nodes, edges, truncated: false }
+        Graph { nodes, edges, ..Graph::default() }
     }
 
     #[test]

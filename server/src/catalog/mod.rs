@@ -47,7 +47,7 @@ impl Catalog {
             .chain([insula_crd::crd_kind()])
             .chain(tenancy::kinds(url))
             .chain(insula_exports::kinds(url))
-            .chain([insula_explain::kind()])
+            .chain(insula_explain::kinds())
             .chain([insula_retention::kind(), insula_runqueue::kind(), insula_sink::kind()])
             .chain(insula_placement::kinds())
             .chain(insula_quota::kinds());

@@ -6,6 +6,7 @@ mod audit;
 mod backup;
 mod body;
 mod connection;
+mod console;
 mod documents;
 mod drain;
 mod entrance;
@@ -185,6 +186,9 @@ impl App {
         let (head, body) = request.into_parts();
         let path = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let mut target = Target::parse(&path);
+        if let Some(file) = console::serve(&head.method, &path) {
+            return file;
+        }
         let query = Query::parse(head.uri.query().unwrap_or_default());
         let names_workspace = target.cluster.is_some();
         match target.route {

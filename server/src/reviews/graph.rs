@@ -1,4 +1,4 @@
-//! GraphReview: what hangs together, as far as the caller may see.
+//! GraphReview and SliceReview: what hangs together, as far as the caller may see.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -18,14 +18,26 @@ use crate::verbs::{Api, Attempt, WriteOptions};
 
 pub async fn review(question: &Question<'_>, api: &Arc<Api>) -> Result<Value, ApiError> {
     let spec = Spec::deserialize(&question.object["spec"]).map_err(ApiError::bad_request)?;
+    let answer = move |scene: Scene| insula_explain::answer(&spec, scene).map(|graph| json!(graph));
+    look_around(question, api, answer).await?
+}
+
+pub async fn slices(question: &Question<'_>, api: &Arc<Api>) -> Result<Value, ApiError> {
+    look_around(question, api, insula_explain::slices::answer).await
+}
+
+async fn look_around<T: Send + 'static>(
+    question: &Question<'_>,
+    api: &Arc<Api>,
+    answer: impl FnOnce(Scene) -> T + Send + 'static,
+) -> Result<T, ApiError> {
     let (api, user, cluster) = (api.clone(), question.user().clone(), question.call.cluster);
     let answering = question.attempt.api.run_aside(cluster, move || {
         let attempt = Attempt::begin(&api, cluster, WriteOptions::SERVER);
         let host = Caller { user: &user, attempt: &attempt, lists: RefCell::default() };
-        let scene = Scene { host: &host, state: &attempt.state, cluster, view: &attempt.view };
-        insula_explain::answer(&spec, scene).map(|graph| json!(graph))
+        answer(Scene { host: &host, state: &attempt.state, cluster, view: &attempt.view })
     });
-    answering.await?
+    answering.await
 }
 
 struct Caller<'a> {

@@ -3,6 +3,7 @@
 mod access;
 mod graph;
 mod token;
+mod tree;
 mod usage;
 
 use std::sync::Arc;
@@ -61,6 +62,8 @@ pub async fn answer(
         "SubjectAccessReview" | "LocalSubjectAccessReview" => access::of_subject(&question),
         "UsageReview" => usage::review(&question),
         "GraphReview" => graph::review(&question, api).await?,
+        "SliceReview" => graph::slices(&question, api).await?,
+        "TreeReview" => tree::review(&question).await?,
         "TokenReview" => token::review(&question, authenticator).await?,
         "TokenRequest" => token::request(&mut question)?,
         other => return Err(ApiError::internal(format_args!("nothing answers a {other}"))),

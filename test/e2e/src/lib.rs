@@ -37,6 +37,7 @@ mod stories {
     mod bindings;
     mod bound_objects;
     mod certificates;
+    mod console;
     mod controllers;
     mod conversion;
     mod custom_kinds;

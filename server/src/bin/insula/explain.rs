@@ -1,9 +1,7 @@
 //! `insula graph` and `insula why`.
 
-use std::collections::BTreeMap;
-
 use anyhow::bail;
-use insula_explain::{Fate, Graph, PLURAL, Question, Spec, render};
+use insula_explain::{Graph, PLURAL, Question, Spec, render};
 use insula_native::API_VERSION;
 use serde_json::json;
 
@@ -94,7 +92,7 @@ async fn ask(mut spec: Spec, options: Shared) -> anyhow::Result<()> {
     let status = server.call(here.workspace(), &path, Some(review)).await?["status"].take();
     let graph: Graph = serde_json::from_value(status)?;
     print(&match options.output {
-        Format::Tree => render::tree(&graph) + &conclusion(spec.question, &graph),
+        Format::Tree => render::tree(&graph) + &conclusion(&graph),
         Format::Dot => render::dot(&graph),
         Format::Json => serde_json::to_string_pretty(&graph)? + "\n",
     })?;
@@ -104,41 +102,7 @@ async fn ask(mut spec: Spec, options: Shared) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn objects(count: usize) -> String {
-    format!("{count} object{}", if count == 1 { "" } else { "s" })
-}
-
-fn conclusion(question: Question, graph: &Graph) -> String {
-    let has_more = graph.truncated || graph.nodes.iter().any(|node| node.hidden);
-    let is_going = |node: &&insula_explain::Node| !node.deletion_timestamp.is_empty();
-    match question {
-        Question::Owners if graph.nodes.is_empty() => {
-            "Nothing here owns, is owned or binds.\n".into()
-        }
-        Question::Owners => String::new(),
-        Question::IfDeleted => {
-            let count = graph.nodes.iter().filter(|it| it.fate == Some(Fate::Deleted)).count();
-            let bound = if has_more { "At least " } else { "" };
-            format!("\n{bound}{} would be deleted.\n", objects(count))
-        }
-        Question::Why if graph.nodes.first().filter(is_going).is_none() => {
-            "\nIt is not being deleted.\n".into()
-        }
-        Question::Why => {
-            let mut counts = BTreeMap::<_, usize>::new();
-            for hold in graph.nodes.iter().filter(is_going).flat_map(|node| &node.held_by) {
-                let name = match hold.terminator.as_str() {
-                    "" => format!("Finalizer {}", hold.finalizer.escape_debug()),
-                    name => format!("Terminator {}", name.escape_debug()),
-                };
-                *counts.entry(name).or_default() += 1;
-            }
-            let line = |(name, count)| format!("{name} holds {}.\n", objects(count));
-            match counts.into_iter().map(line).collect::<String>() {
-                lines if !lines.is_empty() => format!("\n{lines}"),
-                _ if has_more => "\nNo finalizer holds what is shown.\n".into(),
-                _ => "\nNo finalizer holds it, so it will go by itself.\n".into(),
-            }
-        }
-    }
+fn conclusion(graph: &Graph) -> String {
+    let gap = if graph.nodes.is_empty() || graph.summary.is_empty() { "" } else { "\n" };
+    graph.summary.iter().fold(gap.into(), |text, sentence| text + sentence + "\n")
 }

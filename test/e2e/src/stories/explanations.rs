@@ -111,9 +111,10 @@ async fn kinds_are_named_as_for_kubectl() -> Result<()> {
             "{typed}"
         );
     }
-    for (object, code) in [("gadget/x", 404), ("cm/absent", 404), ("cm/", 400), ("", 400)] {
+    for (object, code) in [("gadget/x", 404), ("cm/absent", 404), ("cm/", 400)] {
         assert_eq!(why(&shop, object).await.refusal()?.code, code, "{object}");
     }
+    assert_eq!(if_deleted(&shop, "").await.refusal()?.code, 400);
     assert_eq!(ask(&shop, "cm/x", json!({"question": "How"})).await.refusal()?.code, 422);
     Ok(())
 }

@@ -10,7 +10,7 @@
 /** From the least to the most worth seeing. */
 export const STATES = {
   hidden: "Not yours to read",
-  plain: "No Ready condition",
+  plain: "No status",
   ready: "Ready",
   unknown: "Ready unknown",
   deleting: "Being deleted",

@@ -100,7 +100,7 @@ export class GraphView {
     return [
       html("p", { class: "muted" }, kind),
       html("h2", {}, name),
-      html("p", { class: "muted" }, place.filter(Boolean).join(" · ")),
+      html("p", { class: "muted place" }, place.filter(Boolean).join("\n")),
       html("p", {}, html("span", { class: `badge ${stateOf(node)}` }, STATES[stateOf(node)])),
       html("ul", {}, ...[...remarks, message].map((it) => it && html("li", {}, it))),
       !node.problem && link("graph", "Show only what it is tied to"),

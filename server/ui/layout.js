@@ -3,8 +3,9 @@
 /** @typedef {import("./fold.js").Branch} Branch */
 /** @typedef {{x: number, y: number, branch: Branch}} Spot */
 
-export const BOX = { width: 176, height: 46 };
-const COLUMN = BOX.width + 40;
+export const BOX = { width: 196, height: 46 };
+export const GAP = 44;
+const COLUMN = BOX.width + GAP;
 const ROW = BOX.height + 10;
 const MARGIN = 16;
 

@@ -2,7 +2,7 @@
 
 import { signOutIfRefused } from "./session.js";
 
-/** However long an answer takes, the server spends at most a tenth of its time on one view. */
+/** A slow answer is asked for less often, so that an open tab is no burden. */
 const REST_PER_WORK = 9;
 
 /**

@@ -2,7 +2,7 @@
 
 import { counted, html, svg } from "./dom.js";
 import { STATES, stateOf } from "./fold.js";
-import { BOX } from "./layout.js";
+import { BOX, GAP } from "./layout.js";
 
 /** @typedef {import("./fold.js").State} State */
 /** @typedef {import("./fold.js").Branch} Branch */
@@ -40,7 +40,7 @@ function line(from, to, relation) {
   const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
   // An edge that leads back runs in the gaps between the boxes.
   const way =
-    x2 > x1 ? `H${x2 - 40}C${x2 - 18} ${y1} ${x2 - 30} ${y2} ${x2 - 7} ${y2}` : `h12V${to.y - 5}H${x2 - 14}V${y2}h7`;
+    x2 > x1 ? `H${x2 - GAP}C${x2 - 18} ${y1} ${x2 - 30} ${y2} ${x2 - 7} ${y2}` : `h12V${to.y - 5}H${x2 - 14}V${y2}h7`;
   const path = svg("path", { class: `edge ${relation}`, d: `M${x1} ${y1}${way}` });
   return svg("g", {}, path, svg("path", { class: `tip ${relation}`, d: `M${x2} ${y2}l-7-3.5v7z` }));
 }
@@ -95,7 +95,7 @@ export function picture(nodes, edges, { boxes, stubs, width, height }, { selecte
   /** @param {Spot} spot */
   function stub(spot) {
     const { branch } = spot;
-    const [parent, text] = [boxes.get(branch.index), `${counted(branch.leftOut, "more object")}`];
+    const [parent, text] = [boxes.get(branch.index), counted(branch.leftOut, "more object")];
     const label = svg("text", { x: BOX.width / 2, y: 28 }, text);
     const more = button(spot, { class: "node stub", "data-key": `more ${branch.key}` }, () => unfold(branch), label);
     return svg("g", {}, parent && line(parent, spot, "Owns"), more);

@@ -87,7 +87,8 @@ export class Tree {
       if (length > MOST_REFRESHED || (branch.children === 0 && path !== this.#current)) continue;
       try {
         const page = await askTree(path, { limit: Math.max(PAGE, length) });
-        if (branch.workspaces.length === length) Object.assign(branch, page, page.truncated || { stray: undefined });
+        if (branch.workspaces.length !== length) continue;
+        Object.assign(branch, page, { stray: page.truncated ? branch.stray : undefined });
       } catch (error) {
         if (!isRefusal(error, 403, 404)) throw error;
         this.#branches.delete(path);

@@ -38,7 +38,7 @@ function story(title, steps) {
           .catch(() => ""),
       ),
     );
-    await steps(page);
+    await steps(page).finally(() => faults.length > 0 && context.diagnostic(faults.join("\n")));
     const received = (await Promise.all(bodies)).join("\n");
     assert.match(received, /SelfSubjectReview/);
     assert.doesNotMatch(received, new RegExp(`${PASSWORD}|${btoa(PASSWORD)}`));
@@ -195,6 +195,10 @@ story("a service account lands in its own workspace, until its token is revoked"
 story("markup from users stays text", async (page) => {
   const path = "root:umbrella";
   await addMarkup(server, path);
+  // Labels and finalizers cannot hold markup at all.
+  for (const metadata of [{ labels: { note: MARKUP } }, { finalizers: [`example.com/${MARKUP}`] }]) {
+    await assert.rejects(server.create(path, namespaced("example.com/v1", "Site", "refused", { metadata })), /422/);
+  }
   await open(page, admin, `#/${path}/graph`);
   await button(page, `ClusterRole ${MARKUP}`).click();
   await sees(page, ".details h2", MARKUP);

@@ -26,6 +26,8 @@ impl ClusterId {
     pub const SYSTEM_ADMIN: Self = Self::padded("system:admin");
     /// Keeps the schemas that are bound. It is no workspace, and has no LogicalCluster.
     pub const SYSTEM_SCHEMAS: Self = Self::padded("system:schemas");
+    /// Keeps track of the clusters that an import has yet to show. No reader sees it.
+    pub const SYSTEM_STAGING: Self = Self::padded("system:staging");
 
     const fn padded(id: &str) -> Self {
         let mut bytes = [0; Self::LENGTH];

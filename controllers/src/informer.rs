@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use insula_apis::Resource;
-use insula_storage::{Change, Cluster, Key, Object, Route, Sink};
+use insula_storage::{Arrival, Change, Cluster, Key, Object, Route, Sink};
 use smol_str::SmolStr;
 
 use crate::instance::Instance;
@@ -117,6 +117,24 @@ pub(crate) struct Feed {
     pub filter: fn(&Event) -> bool,
 }
 
+/// A [`Feed`] from all clusters.
+pub(crate) struct WideFeed(pub Feed, pub Selection);
+
+impl Sink for WideFeed {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        self.0.deliver(changes);
+    }
+
+    fn greet(&self, arrival: &Arrival) {
+        let Self(feed, selection) = self;
+        let has_any = |view: &&Arc<Cluster>| {
+            selection.resource.as_ref().is_none_or(|it| view.count(it, "") > 0)
+        };
+        let views = arrival.clusters().iter().filter_map(|id| arrival.state.cluster(*id));
+        feed.instance.receive_listings(views.filter(has_any).map(|it| Listing::of(it, selection)));
+    }
+}
+
 impl Sink for Feed {
     fn deliver(&self, changes: &[Arc<Change>]) {
         // A faulty filter must not take the committer down with it.
@@ -148,6 +166,11 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    pub fn of(view: &Arc<Cluster>, selection: &Selection) -> Self {
+        let (view, selection) = (view.clone(), selection.clone());
+        Self { view, selection, namespace: SmolStr::default(), after: None }
+    }
+
     /// Goes through the next `most` objects, and returns whether more may follow.
     pub fn advance(&mut self, most: usize, events: &mut Vec<Event>) -> bool {
         let after = self.after.as_ref();

@@ -80,6 +80,15 @@ impl Instance {
         self.state.lock().inbox.get_or_insert_default().listings.push_back(listing);
     }
 
+    /// Objects that have come to exist without events. No later event overtakes them.
+    pub fn receive_listings(self: &Arc<Self>, listings: impl Iterator<Item = Listing>) {
+        let mut state = self.state.lock();
+        if !state.stopped {
+            state.inbox.get_or_insert_default().listings.extend(listings);
+            self.wake(&mut state);
+        }
+    }
+
     /// About `most` events, existing objects before changes.
     pub fn take_events(&self, most: usize) -> Vec<Event> {
         let mut events = Vec::new();
@@ -91,10 +100,11 @@ impl Instance {
             }
         }
         let mut state = self.state.lock();
-        if let Some(inbox) = &mut state.inbox {
+        // A listing may have been received just now.
+        if let Some(inbox) = state.inbox.as_mut().filter(|inbox| inbox.listings.is_empty()) {
             events.extend(inbox.events.drain(..most.min(inbox.events.len())));
         }
-        state.inbox.take_if(|inbox| inbox.events.is_empty());
+        state.inbox.take_if(|inbox| inbox.events.is_empty() && inbox.listings.is_empty());
         events
     }
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use insula_apis::{ClusterId, Resource};
-use insula_storage::{Change, Dispatcher, Route, Scope, Sink};
+use insula_storage::{Arrival, Change, Dispatcher, Route, Scope, Sink};
 use tokio::sync::mpsc;
 
 use crate::Demand;
@@ -36,11 +36,12 @@ impl Review {
             watch.expect("a watch of all clusters from now on cannot fail").1
         };
         let demanding = demands.clone().flat_map(|demand| demand.resources.clone());
-        let resources: BTreeSet<_> = demanding.chain([Resource::LOGICAL_CLUSTERS]).collect();
+        let resources: BTreeSet<_> = demanding.collect();
         let named = resources.into_iter().map(|it| route(Some(it), Arc::new(self.clone())));
         let concerns = demands.filter_map(|demand| demand.concern.clone());
         let others = concerns.map(|it| route(None, Arc::new(Lookout(self.clone(), it))));
-        named.chain(others).collect()
+        let clusters = route(Some(Resource::LOGICAL_CLUSTERS), Arc::new(Doorman(self.clone())));
+        named.chain(others).chain([clusters]).collect()
     }
 
     pub fn request(&self, id: ClusterId) {
@@ -55,6 +56,19 @@ impl Sink for Review {
         if let Some(change) = changes.iter().find(|it| it.before.is_some() != it.after.is_some()) {
             self.request(change.object().cluster());
         }
+    }
+}
+
+/// Asks for a review of each cluster that comes or goes.
+struct Doorman(Review);
+
+impl Sink for Doorman {
+    fn deliver(&self, changes: &[Arc<Change>]) {
+        self.0.deliver(changes);
+    }
+
+    fn greet(&self, arrival: &Arrival) {
+        arrival.clusters().iter().for_each(|id| self.0.request(*id));
     }
 }
 

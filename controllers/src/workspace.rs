@@ -4,7 +4,7 @@ use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
 use insula_storage::{Cluster, Dispatcher, Key, Object, Scope, Sink, Snapshot, Usage};
 
-use crate::informer::{DEFINITIONS, Feed, Listing, Reminder};
+use crate::informer::{DEFINITIONS, Feed, Listing, Reminder, WideFeed};
 use crate::instance::Instance;
 use crate::{Client, Event, Informer, Selection};
 
@@ -68,6 +68,7 @@ impl Workspace {
     ) -> Informer {
         let scope = Scope { cluster: None, resource: selection.resource.clone() };
         let feed = Feed { instance: self.instance.clone(), filter: selection.filter };
+        let feed = WideFeed(feed, selection.clone());
         let Ok((state, route)) = dispatcher.watch(scope, Arc::new(feed)) else {
             return Informer { _route: None };
         };
@@ -77,8 +78,7 @@ impl Workspace {
         };
         let clusters = selection.existing.then(|| state.clusters(None)).into_iter().flatten();
         for (_, view) in clusters.filter(|(_, view)| has_any(view)) {
-            let (view, selection) = (view.clone(), selection.clone());
-            self.instance.list(Listing { view, selection, namespace: "".into(), after: None });
+            self.instance.list(Listing::of(view, &selection));
         }
         Informer { _route: Some(route) }
     }
@@ -113,8 +113,7 @@ impl Workspace {
             return Informer { _route: None };
         };
         if let Some(view) = state.cluster(self.id).filter(|_| selection.existing) {
-            let (view, namespace) = (view.clone(), Default::default());
-            self.instance.list(Listing { view, selection, namespace, after: None });
+            self.instance.list(Listing::of(view, &selection));
         }
         Informer { _route: Some(route) }
     }

@@ -3,7 +3,8 @@ use std::time::Instant;
 
 use insula_apis::{ClusterId, Resource};
 
-use crate::{Object, Revision, Snapshot};
+use crate::staging::Veil;
+use crate::{Arrival, Object, Revision, Snapshot};
 
 /// One committed write. At least one of `before` and `after` is there.
 #[derive(Debug)]
@@ -15,6 +16,9 @@ pub struct Change {
     pub made_at: Instant,
     /// This removed its cluster's last object.
     pub(crate) ends_cluster: bool,
+    /// It was made under a veil.
+    pub(crate) is_hidden: bool,
+    arrival: Option<Box<Arrival>>,
     parting: OnceLock<Box<Object>>,
 }
 
@@ -26,7 +30,8 @@ impl Change {
         ends_cluster: bool,
     ) -> Self {
         let made_at = Instant::now();
-        Self { revision, before, after, made_at, ends_cluster, parting: OnceLock::new() }
+        let (is_hidden, arrival, parting) = Default::default();
+        Self { revision, before, after, made_at, ends_cluster, is_hidden, arrival, parting }
     }
 
     /// A change as a reader who does not see every object takes it. It is no part of the log.
@@ -48,8 +53,20 @@ impl Change {
         let object = after.as_ref().or(before.as_ref()).expect("a change has an object");
         state.replace(object.cluster(), object.key(), after.as_ref());
         state.revision.0 += 1;
-        let ends_cluster = after.is_none() && state.cluster(object.cluster()).is_none();
-        Arc::new(Self::new(state.revision, before, after, ends_cluster))
+        let ends_cluster = after.is_none() && state.stored_cluster(object.cluster()).is_none();
+        let is_hidden = state.hides(object.cluster());
+        let lifted = Veil::of(object).filter(|veil| state.cluster(veil.top).is_some());
+        let arrival = lifted.map(|it| Box::new(Arrival { veil: it.clone(), state: state.clone() }));
+        Arc::new(Self {
+            is_hidden,
+            arrival,
+            ..Self::new(state.revision, before, after, ends_cluster)
+        })
+    }
+
+    /// The clusters that this change brings into sight, if any.
+    pub fn arrival(&self) -> Option<&Arrival> {
+        self.arrival.as_deref()
     }
 
     /// The newest state there is.

@@ -28,7 +28,7 @@ impl Committer {
             }
             self.commit(batch);
             failed_at = self.shared.failure().map(|_| failed_at.unwrap_or_else(Instant::now));
-            self.shared.history.lock().trim(self.shared.clock.now());
+            self.shared.tidy();
         }
     }
 

@@ -8,13 +8,16 @@ use insula_apis::{ClusterId, Resource};
 use parking_lot::Mutex;
 
 use crate::shared::{Shared, Subscriber};
-use crate::{Change, Expired, Revision, Scope, Snapshot, Store};
+use crate::{Arrival, Change, Expired, Revision, Scope, Snapshot, Store};
 
 /// The receiving end of a route. It is called on the committer's thread with the dispatcher
 /// locked, so it may only queue what it gets.
 pub trait Sink: Send + Sync {
     /// The next changes in the route's scope, in order.
     fn deliver(&self, changes: &[Arc<Change>]);
+
+    /// Only on a route for all clusters: objects in its scope have come into sight without changes.
+    fn greet(&self, _: &Arrival) {}
 
     /// Nothing more will come: the cluster is gone, or the server is shutting down.
     fn end(&self) {}
@@ -180,6 +183,15 @@ impl Table {
         if of_subtrees { &mut self.subtrees } else { &mut self.routes }
     }
 
+    fn announce(&self, arrival: &Arrival) {
+        for ((resource, _), to) in self.routes.get(&None).into_iter().flatten() {
+            let is_news = to.after < arrival.state.revision();
+            if is_news && resource.as_ref().is_none_or(|it| arrival.has_any(it)) {
+                to.sink.greet(arrival);
+            }
+        }
+    }
+
     /// Delivers changes that share their cluster and resource.
     fn deliver(&self, run: &[Arc<Change>], state: &Snapshot) {
         let object = run[0].object();
@@ -204,12 +216,16 @@ impl Table {
 impl Subscriber for Dispatcher {
     fn publish(&self, changes: &[Arc<Change>]) {
         let same_route = |a: &Arc<Change>, b: &Arc<Change>| {
-            let (a, b) = (a.object(), b.object());
-            a.cluster() == b.cluster() && a.key().resource == b.key().resource
+            let (is_alike, a, b) = (a.is_hidden == b.is_hidden, a.object(), b.object());
+            is_alike && a.cluster() == b.cluster() && a.key().resource == b.key().resource
         };
         let (mut table, state) = (self.table.lock(), self.log.current.load_full());
         let mut ended = Vec::new();
         for run in changes.chunk_by(same_route) {
+            if run[0].is_hidden {
+                run.iter().filter_map(|it| it.arrival()).for_each(|it| table.announce(it));
+                continue;
+            }
             table.deliver(run, &state);
             let last = &run[run.len() - 1];
             if last.ends_cluster {

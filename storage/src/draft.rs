@@ -39,6 +39,15 @@ impl Draft {
         Ok(())
     }
 
+    /// The objects that it has stored.
+    pub fn written(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.originals.keys().filter_map(|(cluster, key)| self.state.get(*cluster, key))
+    }
+
+    pub fn has_written(&self, object: &Object) -> bool {
+        self.originals.contains_key(&(object.cluster(), object.key().clone()))
+    }
+
     /// The writes that would make the same changes in the store: one for each object, by `rank`.
     pub fn into_writes<R: Ord>(self, rank: impl Fn(&Object) -> R) -> Vec<Write> {
         let write = |((cluster, key), before): ((ClusterId, Key), Option<Arc<Object>>)| {

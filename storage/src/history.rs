@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use insula_apis::time::{SignedDuration, Timestamp};
 use insula_apis::{ClusterId, Resource};
 
+use crate::staging::HOME;
 use crate::{Change, Revision, Scope};
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +32,7 @@ pub struct Expired {
 
 pub(crate) struct History {
     limits: HistoryLimits,
-    /// Consecutive revisions up to `head`, with the second of their commit.
+    /// The revisions up to `head`, with the second of their commit.
     changes: VecDeque<(Arc<Change>, i64)>,
     bytes: usize,
     head: Revision,
@@ -39,6 +40,8 @@ pub(crate) struct History {
     opened_at: Revision,
     /// Scopes that had no change between this revision and `opened_at`.
     inherited: HashMap<Scope, Revision>,
+    /// The last [`Arrival`](crate::Arrival). No changes tell a wildcard reader what that brought.
+    last_arrival: Revision,
     /// For each cluster, and under `None` for all of them.
     streams: HashMap<Option<ClusterId>, Vec<Stream>>,
 }
@@ -56,10 +59,15 @@ fn weight(change: &Change) -> usize {
     256 + change.before.as_ref().map_or(0, |before| before.size())
 }
 
+/// A cluster's own readers come only once it is in sight, and may ask for all that it went through.
+fn audiences(change: &Change) -> impl Iterator<Item = Option<ClusterId>> + use<> {
+    [Some(change.object().cluster())].into_iter().chain((!change.is_hidden).then_some(None))
+}
+
 impl History {
     pub fn new(head: Revision, limits: HistoryLimits) -> Self {
-        let (changes, inherited, streams) = Default::default();
-        Self { limits, changes, bytes: 0, head, opened_at: head, inherited, streams }
+        let (changes, inherited, last_arrival, streams) = Default::default();
+        Self { limits, changes, bytes: 0, head, opened_at: head, inherited, last_arrival, streams }
     }
 
     pub fn head(&self) -> Revision {
@@ -72,8 +80,16 @@ impl History {
 
     pub fn extend(&mut self, changes: &[Arc<Change>], now: Timestamp) {
         for change in changes {
+            self.head = change.revision;
+            if change.arrival().is_some() {
+                self.last_arrival = change.revision;
+            }
+            // Nobody reads these, and an arrival holds on to a whole snapshot.
+            if change.object().cluster() == HOME {
+                continue;
+            }
             let (cluster, resource) = (change.object().cluster(), &change.object().key().resource);
-            for cluster in [None, Some(cluster)] {
+            for cluster in audiences(change) {
                 let streams = self.streams.entry(cluster).or_default();
                 match streams.iter_mut().find(|stream| stream.resource == *resource) {
                     Some(stream) => stream.newest = change.revision,
@@ -89,7 +105,6 @@ impl History {
                 self.streams.remove(&Some(cluster));
             }
             self.bytes += weight(change);
-            self.head = change.revision;
             self.changes.push_back((change.clone(), now.as_second()));
         }
     }
@@ -101,7 +116,7 @@ impl History {
         {
             self.bytes -= weight(&change);
             let object = change.object();
-            for cluster in [None, Some(object.cluster())] {
+            for cluster in audiences(&change) {
                 let mut streams = self.streams.get_mut(&cluster).into_iter().flatten();
                 if let Some(stream) = streams.find(|it| it.resource == object.key().resource) {
                     stream.newest_evicted = change.revision;
@@ -123,6 +138,7 @@ impl History {
     /// The revision after which all of a scope's changes are kept, and that of its newest.
     fn span(&self, scope: &Scope) -> (Revision, Revision) {
         let known_from = self.inherited.get(scope).copied().unwrap_or(self.opened_at);
+        let known_from = known_from.max(scope.cluster.map_or(self.last_arrival, |_| Revision(0)));
         let streams = self.streams.get(&scope.cluster).into_iter().flatten();
         streams
             .filter(|stream| scope.resource.as_ref().is_none_or(|it| *it == stream.resource))
@@ -140,7 +156,8 @@ impl History {
         let index =
             |at: Revision| self.changes.partition_point(|(change, _)| change.revision <= at);
         let candidates = self.changes.range(index(revision)..index(newest.max(revision)));
-        let changes = candidates.map(|(change, _)| change);
+        let changes =
+            candidates.map(|(it, _)| it).filter(|it| scope.cluster.is_some() || !it.is_hidden);
         Ok(changes.filter(|change| scope.contains(change.object())).cloned().collect())
     }
 }

@@ -25,6 +25,7 @@ mod queue;
 mod replica;
 mod shared;
 mod snapshot;
+mod staging;
 mod store;
 mod tally;
 #[cfg(test)]
@@ -43,6 +44,7 @@ pub use metadata::{Metadata, OwnerRef};
 pub use object::Object;
 pub use replica::Role;
 pub use snapshot::{Census, Snapshot};
+pub use staging::{Arrival, Graft};
 pub use store::{Store, StoreOptions};
 pub use tally::{RESERVED, SPARE, Size, Usage};
 pub use transaction::{Check, Condition, Intent, Rejection, Transaction, Write};

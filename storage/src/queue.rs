@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 
 use crate::{Change, Rejection, Transaction};
 
-const BATCH_TRANSACTIONS: usize = 1024;
-const BATCH_BYTES: usize = 4 << 20;
+pub(crate) const BATCH_TRANSACTIONS: usize = 1024;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
 pub(crate) type Outcome = Result<Vec<Arc<Change>>, Rejection>;
 

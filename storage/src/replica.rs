@@ -50,7 +50,7 @@ impl Replica {
             if is_poll || self.current_at >= began {
                 next_poll = Instant::now() + POLL;
             }
-            self.shared.history.lock().trim(self.shared.clock.now());
+            self.shared.tidy();
         }
     }
 
@@ -210,7 +210,7 @@ impl Replica {
         let follows = state.revision.0 + writes.len() as u64 == last.0;
         for (cluster, key, mut after) in writes.into_iter().filter(|_| follows) {
             after.iter_mut().for_each(|object| self.shared.intake.prepare(object));
-            let before = state.get(cluster, &key).cloned();
+            let before = state.stored(cluster, &key).cloned();
             changes.push(Change::make(state, before, after.map(Arc::new)));
         }
         follows

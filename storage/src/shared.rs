@@ -13,6 +13,7 @@ use crate::backend::Loaded;
 use crate::content::Packer;
 use crate::history::History;
 use crate::queue::Queue;
+use crate::staging::Sweeper;
 use crate::transaction::Context;
 use crate::{
     Change, Guard, HistoryLimits, Object, Revision, Role, Snapshot, StorageError, StoreOptions,
@@ -43,6 +44,7 @@ pub(crate) struct Shared {
     /// Whether a replica's last reading of the head succeeded.
     pub has_contact: AtomicBool,
     pub commit_observer: OnceLock<CommitObserver>,
+    pub sweeper: Mutex<Sweeper>,
     history_limits: HistoryLimits,
 }
 
@@ -90,6 +92,7 @@ impl Shared {
             role,
             has_contact: AtomicBool::new(true),
             commit_observer: OnceLock::new(),
+            sweeper: Mutex::default(),
             history_limits: history,
         })
     }
@@ -121,6 +124,12 @@ impl Shared {
             observe(changes.len(), first.made_at.elapsed());
         }
         superseded
+    }
+
+    /// What the committer does between batches.
+    pub fn tidy(&self) {
+        self.history.lock().trim(self.clock.now());
+        self.sweep();
     }
 
     /// Goes on from another state, without the changes that led to it.

@@ -5,6 +5,7 @@ use imbl::OrdMap;
 use insula_apis::ClusterId;
 use smol_str::SmolStr;
 
+use crate::staging::{HOME, Veil};
 use crate::tally::{Tally, Totals};
 use crate::{Cluster, Entries, Key, Object, Place, Revision, Size, Usage};
 
@@ -19,6 +20,8 @@ pub struct Snapshot {
     /// By each of [`Entries::listings`], then by cluster, then by the revision that created the object.
     listed: OrdMap<(SmolStr, Option<ClusterId>, Revision), Arc<Object>>,
     stakes: Totals,
+    /// The clusters that these name take room, and are otherwise absent to every public method.
+    veils: Vec<Veil>,
     size: Size,
 }
 
@@ -39,13 +42,37 @@ impl Snapshot {
     }
 
     pub fn cluster(&self, id: ClusterId) -> Option<&Arc<Cluster>> {
+        self.stored_cluster(id).filter(|_| !self.hides(id))
+    }
+
+    pub(crate) fn veils(&self) -> &[Veil] {
+        &self.veils
+    }
+
+    pub(crate) fn hides(&self, id: ClusterId) -> bool {
+        id == HOME || self.veils.iter().any(|veil| veil.covers(id))
+    }
+
+    /// Also if it is hidden.
+    pub(crate) fn stored_cluster(&self, id: ClusterId) -> Option<&Arc<Cluster>> {
         self.clusters.get(&id)
+    }
+
+    /// With the hidden ones.
+    pub(crate) fn stored_clusters(&self) -> impl Iterator<Item = &Arc<Cluster>> {
+        self.clusters.values()
+    }
+
+    /// Also if it is hidden.
+    pub(crate) fn stored(&self, cluster: ClusterId, key: &Key) -> Option<&Arc<Object>> {
+        self.stored_cluster(cluster)?.get(key)
     }
 
     /// Without the server's own clusters, and with `root`.
     pub fn workspaces(&self) -> usize {
-        let own = [ClusterId::SYSTEM_ADMIN, ClusterId::SYSTEM_SCHEMAS];
-        self.clusters.len() - own.iter().filter(|id| self.clusters.contains_key(*id)).count()
+        let own = [ClusterId::SYSTEM_ADMIN, ClusterId::SYSTEM_SCHEMAS, HOME];
+        let others = own.iter().chain(self.veils.iter().flat_map(|veil| veil.clusters.iter()));
+        self.clusters.len() - others.filter(|id| self.clusters.contains_key(*id)).count()
     }
 
     /// The clusters from `first` on, in the order of their ids. Only wildcard reads need this.
@@ -54,7 +81,8 @@ impl Snapshot {
         first: Option<ClusterId>,
     ) -> impl Iterator<Item = (ClusterId, &Arc<Cluster>)> {
         let start = first.map_or(Bound::Unbounded, Bound::Included);
-        self.clusters.range((start, Bound::Unbounded)).map(|(id, cluster)| (*id, cluster))
+        let all = self.clusters.range((start, Bound::Unbounded));
+        all.map(|(id, cluster)| (*id, cluster)).filter(|(id, _)| !self.hides(*id))
     }
 
     /// The objects with this among their [`Entries::listings`] in the clusters from `first` on, by cluster.
@@ -64,7 +92,8 @@ impl Snapshot {
         first: Option<ClusterId>,
     ) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let from_first = self.listed.range((listing.clone(), first, Revision(0))..);
-        from_first.take_while(move |((it, ..), _)| *it == listing).map(|(_, object)| object)
+        let all = from_first.take_while(move |((it, ..), _)| *it == listing);
+        all.map(|(_, object)| object).filter(|object| !self.hides(object.cluster()))
     }
 
     /// The sums of the [`Entries::stakes`] whose names start with `prefix`.
@@ -77,18 +106,23 @@ impl Snapshot {
     }
 
     fn place(&self, id: ClusterId) -> Option<&Place> {
-        self.cluster(id)?.place.as_ref()
+        self.stored_cluster(id)?.place.as_ref()
     }
 
     /// The cluster and those above it, nearest first, as far as they have a parent.
     pub fn lineage(&self, id: ClusterId) -> impl Iterator<Item = (ClusterId, &Place)> {
         let placed = |id| Some((id, self.place(id)?));
-        std::iter::successors(placed(id), move |(_, place)| placed(place.parent))
+        let own = placed(id).filter(|_| !self.hides(id));
+        std::iter::successors(own, move |(_, place)| placed(place.parent))
     }
 
     /// The totals of a cluster that has a parent, together with all those below it.
     pub fn subtree(&self, id: ClusterId) -> Usage<'_> {
-        let (own, below) = (self.cluster(id), self.below.get(&id));
+        if self.hides(id) { Usage::default() } else { self.stored_subtree(id) }
+    }
+
+    fn stored_subtree(&self, id: ClusterId) -> Usage<'_> {
+        let (own, below) = (self.stored_cluster(id), self.below.get(&id));
         Usage { tallies: [own.map(|own| &own.tally), below.map(Arc::as_ref)], namespace: "" }
     }
 
@@ -107,7 +141,7 @@ impl Snapshot {
         let below = self.below.values().map(|tally| tally.index_entries());
         let (objects, bytes) = self.size();
         Census {
-            clusters: self.clusters.len(),
+            clusters: self.clusters(None).count(),
             objects,
             bytes,
             footprint: self.size.footprint as u64,
@@ -138,6 +172,10 @@ impl Snapshot {
         if cluster.is_empty() {
             self.clusters.remove(&id);
         }
+        if let Some(gone) = before.as_deref().and_then(Veil::of) {
+            self.veils.retain(|veil| veil.top != gone.top);
+        }
+        self.veils.extend(after.and_then(|it| Veil::of(it)).cloned());
         self.relist(before.as_ref(), after);
         let (before, after) = (before.as_deref(), after.map(Arc::as_ref));
         self.size.record(before, after);
@@ -172,7 +210,7 @@ impl Snapshot {
     /// Adds a whole subtree to the totals of its ancestors, or takes it away.
     fn carry_up(&mut self, id: ClusterId, sign: i64) {
         let Some(parent) = self.place(id).map(|place| place.parent) else { return };
-        let tallies = self.subtree(id).tallies.map(|tally| tally.cloned());
+        let tallies = self.stored_subtree(id).tallies.map(|tally| tally.cloned());
         self.edit_upward(Some(parent), |ancestor| {
             tallies.iter().flatten().for_each(|tally| ancestor.merge(tally, sign));
         });

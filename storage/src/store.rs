@@ -55,6 +55,7 @@ impl Store {
         shared: Arc<Shared>,
         run: impl FnOnce() + Send + 'static,
     ) -> Result<Self, StorageError> {
+        shared.sweep();
         let thread = std::thread::Builder::new().name("insula-commit".into());
         let thread = thread.spawn(run).map_err(StorageError::Thread)?;
         Ok(Self { shared, committer: Mutex::new(Some(thread)) })

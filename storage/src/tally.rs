@@ -171,6 +171,12 @@ impl<'a> Usage<'a> {
         self.tallies().filter_map(|tally| tally.counts.0.get(&key)).sum::<i128>() as u64
     }
 
+    /// The resources that have objects, with their number. A resource's number may come in parts.
+    pub fn counts(self) -> impl Iterator<Item = (Resource, i64)> {
+        let counts = self.tallies().flat_map(move |tally| tally.counts(self.namespace));
+        counts.map(|(name, count)| (name.as_str().into(), count as i64))
+    }
+
     /// The objects of a plain resource, under whatever identity they are stored.
     pub fn count_with_identities(self, resource: &Resource) -> u64 {
         let prefix = resource.with_identity("");

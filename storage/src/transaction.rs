@@ -118,13 +118,18 @@ impl Write {
         }
     }
 
+    /// What it stores or removes.
+    pub(crate) fn object(&self) -> &Object {
+        match self {
+            Self::Create(object) | Self::Update(object, _) | Self::Amend(object) => object,
+            Self::Delete(object) => object,
+        }
+    }
+
     /// Returns the object that this write replaces, unless it is not the expected one.
     fn target(&self, state: &Snapshot) -> Result<Option<Arc<Object>>, Rejection> {
-        let object = match self {
-            Self::Create(object) | Self::Update(object, _) | Self::Amend(object) => object,
-            Self::Delete(object) => &**object,
-        };
-        let found = state.get(object.cluster(), object.key());
+        let object = self.object();
+        let found = state.stored(object.cluster(), object.key());
         match (self, found) {
             (Self::Create(_), None) => Ok(None),
             (Self::Create(_), Some(_)) => Err(Rejection::Exists(object.key().clone())),
@@ -170,6 +175,10 @@ fn admit(
     old: Option<&Object>,
     new: &Object,
 ) -> Result<(), Rejection> {
+    // A draft has admitted it, where its cluster could be seen.
+    if state.hides(new.cluster()) {
+        return Ok(());
+    }
     for claim in &Entries::of(new).claims {
         let holder = state.cluster(new.cluster()).and_then(|cluster| cluster.claimant(claim));
         if holder.is_some_and(|holder| holder.key() != new.key()) {
@@ -197,7 +206,8 @@ impl Transaction {
         Self { checks: self.checks.clone(), writes, ..*self }
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    /// The size of what it stores.
+    pub fn bytes(&self) -> usize {
         self.writes.iter().filter_map(Write::stored).map(|object| object.size()).sum()
     }
 

@@ -26,6 +26,14 @@ struct Part<'a> {
     amount: Quantity,
 }
 
+impl<'a> Part<'a> {
+    fn metered(name: &'a str, nanos: i128) -> Self {
+        let meter = Meter(name);
+        let measure = Measure::Meters(meter.prefix().into());
+        Self { measure, meter: Some(meter), amount: meter.reading(nanos) }
+    }
+}
+
 impl<'a> Demand<'a> {
     pub fn of(changes: impl Iterator<Item = &'a Arc<Change>>) -> Self {
         let mut demand = Self { parts: Vec::new(), pods: Vec::new() };
@@ -34,28 +42,39 @@ impl<'a> Demand<'a> {
         demand
     }
 
+    /// Adds all that a subtree uses.
+    pub fn with(mut self, usage: Usage<'a>) -> Self {
+        let size = usage.size();
+        self.add_counts([(Measure::Objects, size.objects), (Measure::Bytes, size.bytes)]);
+        self.add_counts(usage.counts().map(|(it, count)| (Measure::Count(it.plain()), count)));
+        self.parts.extend(usage.charges("").map(|(name, nanos)| Part::metered(name, nanos)));
+        self.parts.sort_by(|a, b| a.measure.cmp(&b.measure));
+        self
+    }
+
+    fn add_counts(&mut self, counts: impl IntoIterator<Item = (Measure, i64)>) {
+        for (measure, count) in counts {
+            self.parts.push(Part { measure, meter: None, amount: Quantity::whole(count) });
+        }
+    }
+
     fn add(&mut self, change: &'a Change) {
         let (before, after) = (change.before.as_deref(), change.after.as_deref());
         let growth = |of: fn(&Object) -> i64| after.map_or(0, of) - before.map_or(0, of);
         let resource = &change.object().key().resource;
-        for (measure, growth) in [
+        self.add_counts([
             (Measure::Objects, growth(|_| 1)),
             (Measure::Bytes, growth(|it| it.size() as i64)),
             (Measure::Count(resource.plain()), growth(|_| 1)),
-        ] {
-            self.parts.push(Part { measure, meter: None, amount: Quantity::whole(growth) });
-        }
+        ]);
         let charges =
             |object: Option<&'a Object>| object.map_or(&[][..], |it| &Entries::of(it).charges);
         if charges(before) == charges(after) {
             return;
         }
         for (object, sign) in [(after, 1), (before, -1)] {
-            self.parts.extend(charges(object).iter().map(|(name, nanos)| {
-                let meter = Meter(name);
-                let measure = Measure::Meters(meter.prefix().into());
-                Part { measure, meter: Some(meter), amount: meter.reading(sign * nanos) }
-            }));
+            let charges = charges(object).iter();
+            self.parts.extend(charges.map(|(name, nanos)| Part::metered(name, sign * nanos)));
         }
         let has_new_traits = charges(before).first() != charges(after).first();
         self.pods.extend(after.filter(|_| has_new_traits && *resource == Resource::PODS));

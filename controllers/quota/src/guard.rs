@@ -55,14 +55,16 @@ impl Guard for QuotaGuard {
             return Ok(());
         };
         let Refusals { resource_quota, object_limit, workspace_quota, capacity } = &*self.refusals;
+        let arrived = changes.iter().find_map(|it| it.arrival()).map(|it| it.top());
         let mut runs = changes.chunk_by(|a, b| a.object().cluster() == b.object().cluster());
         let why = runs.find_map(|run| {
             let id = run[0].object().cluster();
             // As upstream, a ResourceQuota charges a status for what it reports but accepts it.
-            let local = || (intent != Intent::Report).then(|| in_namespaces(state, id, run))?;
+            let binds = intent != Intent::Report && arrived != Some(id);
+            let local = || binds.then(|| in_namespaces(state, id, run))?;
             counted(resource_quota, local())
                 .or_else(|| counted(object_limit, in_cluster(state, id, run)))
-                .or_else(|| counted(workspace_quota, in_subtrees(state, id, changes)))
+                .or_else(|| counted(workspace_quota, in_subtrees(state, id, changes, arrived)))
                 .or_else(|| counted(capacity, self.capacity.refusal(state, id, run)))
         });
         forbidden(first.object(), why)
@@ -101,15 +103,25 @@ fn in_cluster(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Optio
 }
 
 /// A transaction writes to one workspace and to new ones below it, which are part of its demand.
-/// Their own quotas bind from the next write on.
-fn in_subtrees(state: &Snapshot, id: ClusterId, changes: &[Arc<Change>]) -> Option<String> {
+/// So is all that has `arrived` with it. Their own quotas bind from the next write on.
+fn in_subtrees(
+    state: &Snapshot,
+    id: ClusterId,
+    changes: &[Arc<Change>],
+    arrived: Option<ClusterId>,
+) -> Option<String> {
     let home = changes.iter().map(|it| it.object().cluster()).find(|it| !it.is_system())?;
     let is_within = |change: &&Arc<Change>| {
         let cluster = change.object().cluster();
         cluster == id || state.lineage(cluster).any(|(above, _)| above == id)
     };
     let demand = LazyCell::new(|| {
-        let demand = Demand::of(changes.iter().filter(is_within));
+        let within = changes.iter().filter(is_within);
+        if let Some(top) = arrived {
+            let others = within.filter(|it| it.object().cluster() != top);
+            return Demand::of(others).with(state.subtree(top));
+        }
+        let demand = Demand::of(within);
         // A pod is the last write of its transaction.
         let pod = changes.last().map(|it| it.object().key());
         let pod = pod.filter(|key| key.resource == Resource::PODS);

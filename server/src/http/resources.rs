@@ -7,12 +7,12 @@ use axum::response::Response;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Kind, Reason, name};
 use insula_storage::{Cluster, Revision};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::accept::{Form, Syntax, negotiate};
 use super::audit::CreatedName;
 use super::path::ResourcePath;
-use super::query::as_stated;
+use super::query::{WriteQuery, as_stated};
 use super::render::Renderer;
 use super::{Exchange, body, header_text, intent, reply};
 use crate::catalog::{Catalog, Endpoint};
@@ -54,7 +54,19 @@ fn verbs_at(kind: &Kind, path: &ResourcePath) -> Result<&'static [&'static str],
     })
 }
 
-impl Exchange<'_> {
+impl<'a> Exchange<'a> {
+    pub(super) fn write_options<'o>(
+        &self,
+        WriteQuery { manager, dry_run, validation }: WriteQuery<'o>,
+        stated: &'o (dyn Fn() -> Value + Sync),
+    ) -> WriteOptions<'o>
+    where
+        'a: 'o,
+    {
+        let (user, stated, passage) = (self.user, Some(stated), self.passage);
+        WriteOptions { user, manager, dry_run, validation, stated, passage }
+    }
+
     fn endpoint(
         &self,
         path: &ResourcePath,
@@ -226,14 +238,8 @@ impl Exchange<'_> {
             (Body { bytes, encoding }, self.renderer(&call.endpoint, false)?);
         let user_agent = header_text(self.head, header::USER_AGENT).unwrap_or_default();
         let asked = self.query.write_options(edit, user_agent)?;
-        let options = WriteOptions {
-            user: self.user,
-            manager: asked.manager,
-            dry_run: asked.dry_run,
-            validation: asked.validation,
-            stated: Some(&|| self.query.stated_write_options()),
-            passage: self.passage,
-        };
+        let stated = || self.query.stated_write_options();
+        let options = self.write_options(asked, &stated);
 
         if reviews::is_question(call) {
             let answering =

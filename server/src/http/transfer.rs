@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use super::accept::Syntax;
 use super::resources::present;
 use super::{Exchange, header_text, reply};
-use crate::verbs::{Call, Destination, WriteOptions};
+use crate::verbs::{Call, Destination};
 
 /// Others wait for their turn while an upload lasts.
 const LONGEST_UPLOAD: Duration = Duration::from_secs(600);
@@ -80,14 +80,8 @@ impl Exchange<'_> {
         let export = Export::read(&text).map_err(unreadable)?;
         self.notes
             .annotate("insula.dev/imported-objects".into(), &export.entries.len().to_string());
-        let options = WriteOptions {
-            user: self.user,
-            manager: asked.manager,
-            dry_run: asked.dry_run,
-            validation: asked.validation,
-            stated: Some(&|| self.query.stated_write_options()),
-            passage: None,
-        };
+        let stated = || self.query.stated_write_options();
+        let options = self.write_options(asked, &stated);
         let (name, type_name) = (self.query.text("name"), self.query.text("type"));
         let destination = Destination { call, name, type_name };
         let written = self.api.import(destination, export, options, self.notes).await?;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use insula_storage::{Change, Revision, Sink};
+use insula_storage::{Arrival, Change, Revision, Sink};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -110,6 +110,11 @@ impl Inbox {
 
 impl Sink for Inbox {
     fn break_off(&self) {
+        self.cut_off();
+    }
+
+    /// No events could show the objects in the order of their versions, so the watcher lists again.
+    fn greet(&self, _: &Arrival) {
         self.cut_off();
     }
 

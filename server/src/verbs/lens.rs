@@ -12,7 +12,9 @@ use foldhash::{HashMap, HashSet};
 use insula_apis::cluster::CLUSTER_ANNOTATION;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
-use insula_storage::{Change, Cluster, Dispatcher, Object, Revision, Route, Scope, Sink, Snapshot};
+use insula_storage::{
+    Arrival, Change, Cluster, Dispatcher, Object, Revision, Route, Scope, Sink, Snapshot,
+};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -49,6 +51,12 @@ impl Sink for Sieve {
             }
             resource == watched && clusters.contains(&cluster) && self.inbox.may_want(change)
         }));
+    }
+
+    fn greet(&self, arrival: &Arrival) {
+        if self.window.clusters(&arrival.state, None).any(|id| arrival.includes(id)) {
+            self.inbox.greet(arrival);
+        }
     }
 
     fn end(&self) {

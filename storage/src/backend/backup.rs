@@ -84,7 +84,7 @@ pub fn write(
     let summary = Summary {
         revision: state.revision().0,
         taken: now.as_second(),
-        objects: state.size().0,
+        objects: clusters.iter().map(|it| it.len() as u64).sum(),
         key: has_secrets.then(|| keys.current().to_string()),
     };
     let heading = format!("{SIGNATURE}{FORMAT}\n{}\n", serde_json::json!(summary));

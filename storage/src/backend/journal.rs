@@ -107,7 +107,7 @@ impl<'a> Sweep<'a> {
             let current_key = record::key_for(&old.key, keys);
             let content = old.content.filter(|content| content.sealed_with == current_key);
             let revision = content.map(|content| content.stamp.revision);
-            let live = self.state.get(old.cluster, &old.key);
+            let live = self.state.stored(old.cluster, &old.key);
             let live = live.filter(|live| Some(live.revision()) == revision);
             if let Some(object) = live.or_else(|| self.spared.get(&revision?).copied())
                 && self.taken_over.insert(object.revision().0)

@@ -2,6 +2,7 @@ mod backup;
 mod contract;
 mod durability;
 mod model;
+mod staging;
 mod tree;
 
 use std::path::Path;

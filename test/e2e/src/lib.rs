@@ -80,6 +80,7 @@ mod stories {
     mod tenant_limits;
     mod test_harness;
     mod transfer;
+    mod transfer_large;
     mod transfer_refusals;
     mod transfer_shared;
     mod upstream_answers;

@@ -2,9 +2,11 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use foldhash::HashMap;
 use insula_admission::Notes;
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
-use insula_storage::{Key, Object, Rejection, Revision, Transaction};
+use insula_exports::{Binding, kept};
+use insula_storage::{Check, Draft, Graft, Key, Object, Rejection, Revision, Transaction};
 use insula_transfer::Export;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
@@ -14,6 +16,9 @@ use crate::verbs::{Api, Call, Effect, WriteOptions, Written};
 
 /// Bounds the memory that imports hold before any quota counts it.
 const AT_ONCE: u64 = 4;
+/// The copies of schemas that nobody had bound belong to no workspace, so they commit all at once.
+const MOST_NEW_SCHEMAS: usize = 2000;
+const MOST_SCHEMA_BYTES: usize = 16 << 20;
 
 /// The Workspace to create. `call` addresses the collection in its parent.
 pub struct Destination<'a> {
@@ -32,6 +37,25 @@ pub fn refusal(rejection: Rejection) -> ApiError {
             ApiError::new(Reason::Conflict, "what the import relied on has changed; try again")
         }),
     }
+}
+
+fn too_many_schemas() -> ApiError {
+    let why = format!(
+        "an import may be the first to bind about {MOST_NEW_SCHEMAS} schemas of {} MiB in all; \
+         import some of its workspaces on their own",
+        MOST_SCHEMA_BYTES >> 20
+    );
+    ApiError::new(Reason::RequestEntityTooLarge, why)
+}
+
+/// A binding that is not in sight yet does not keep the copy of its schema from being removed.
+fn schemas_relied_on(draft: &Draft) -> impl Iterator<Item = Check> + use<> {
+    let copies = kept::all(draft.state());
+    let bindings = draft.written().filter(|it| it.key().resource == Resource::API_BINDINGS);
+    let bound = bindings.flat_map(|it| &Binding::of(it).resources);
+    let used = bound.filter_map(|it| kept::find(&copies, it)).filter(|it| !draft.has_written(it));
+    let distinct: HashMap<_, _> = used.map(|it| (it.revision(), it.clone())).collect();
+    distinct.into_values().map(Check::Unchanged)
 }
 
 impl Api {
@@ -57,7 +81,7 @@ impl Api {
     ) -> Result<Written, ApiError> {
         let (parent, key) =
             (destination.call.cluster, Key::new(&Resource::WORKSPACES, "", destination.name));
-        let Built { draft, checks, lines } =
+        let Built { draft, mut checks, lines } =
             Import::build(self, &destination, export, options, notes).await?;
         let drafted = draft.state().get(parent, &key).ok_or_else(|| ApiError::internal(&key))?;
         if options.dry_run {
@@ -66,8 +90,10 @@ impl Api {
                 effect: Effect::Created,
             });
         }
-        let store = self.store.clone();
-        let submitting = self.run_aside(parent, move || {
+        let top = draft.state().cluster(parent).and_then(|view| view.child(destination.name));
+        let top = top.ok_or_else(|| ApiError::internal(&key))?;
+        let cutting = self.run_aside(parent, move || {
+            checks.extend(schemas_relied_on(&draft));
             // The parent and the schemas that bindings need come first. Then each cluster's objects
             // follow in the order of their originals.
             let rank = |object: &Object| {
@@ -76,10 +102,13 @@ impl Api {
                 let place = (cluster != parent, !cluster.is_system(), cluster);
                 (place, *key != Key::LOGICAL_CLUSTER, line, object.created())
             };
-            store
-                .commit(Transaction { checks, ..Transaction::new(parent, draft.into_writes(rank)) })
+            let whole = Transaction { checks, ..Transaction::new(parent, draft.into_writes(rank)) };
+            Some(Graft::new(whole, top)).filter(|it| {
+                it.link().writes.len() <= MOST_NEW_SCHEMAS && it.link().bytes() <= MOST_SCHEMA_BYTES
+            })
         });
-        let changes = submitting.await?.await.map_err(refusal)?;
+        let graft = cutting.await?.ok_or_else(too_many_schemas)?;
+        let changes = self.store.graft(graft).await.map_err(refusal)?;
         let created = changes.iter().map(|it| it.object()).find(|it| *it.key() == key);
         let object = created.ok_or_else(|| ApiError::internal(&key))?.clone();
         Ok(Written { object, effect: Effect::Created })

@@ -1,8 +1,8 @@
 //! Export and import of a workspace with its descendants.
 //!
 //! An import creates each object through the usual verb, as its caller, but on a private draft of
-//! the store. Only the finished subtree is committed, at once. So no controller sees a part of it,
-//! and a failure, even of the server, has nothing to clean up.
+//! the store. The finished subtree is then grafted onto the store, which shows all of it at one
+//! moment or keeps none of it.
 
 mod build;
 mod export;

@@ -104,8 +104,7 @@ impl Etcd {
         if guard.is_some() {
             self.keys.make_current(self.newest_key);
         }
-        let secrets =
-            state.clusters(None).flat_map(|(_, it)| it.list(&Resource::SECRETS, "", None));
+        let secrets = state.stored_clusters().flat_map(|it| it.list(&Resource::SECRETS, "", None));
         let entries = self.copies(secrets.map(|secret| &**secret));
         let outcome = self.write(Append {
             releases_keys: true,

@@ -243,7 +243,7 @@ impl Backend for Sled {
             Err(error) => tracing::warn!(%error, "writing the store anew from memory"),
         }
         self.guarded(|sled| {
-            let objects = published.clusters(None).flat_map(|(_, cluster)| cluster.objects(None));
+            let objects = published.stored_clusters().flat_map(|cluster| cluster.objects(None));
             let head = sled.mark.unwrap_or_default().revision;
             sled.directory.replace_store(head, objects.map(Arc::as_ref))?;
             sled.reopen(published)

@@ -8,7 +8,7 @@ use crate::*;
 const MARKED: &str = "q7zx3wkv9j";
 
 /// The first replica leads, and reaches etcd through the cable.
-async fn pair() -> Result<(Site, Cable, TestServer, TestServer)> {
+pub async fn pair() -> Result<(Site, Cable, TestServer, TestServer)> {
     let site = Site::new().await?;
     let cable = Cable::to(&site.etcd).await?;
     let (far, near) = (site.replica_via("far", &cable.url).await?, site.replica("near").await?);

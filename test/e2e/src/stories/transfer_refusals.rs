@@ -12,7 +12,7 @@ pub fn edited(file: &str, edit: impl FnOnce(&mut Vec<Value>)) -> String {
     format!("{}\n{lines}{{\"end\":{{}}}}", file.lines().next().unwrap_or_default())
 }
 
-fn entry(workspace: &str, resource: &str, object: Value) -> Value {
+pub fn entry(workspace: &str, resource: &str, object: Value) -> Value {
     json!({"workspace": workspace, "resource": resource, "object": object})
 }
 

@@ -8,12 +8,13 @@ use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
 use insula_kinds::pod::conditions;
+use insula_quota::reserve;
 use insula_storage::{Cluster, Object, Snapshot};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::placement::Placement;
 use crate::target::Target;
-use crate::{TargetId, holds_slices};
+use crate::{Amounts, TargetId, holds_slices};
 
 /// The pod's condition that says whether the real cluster has accepted a copy of it.
 pub const SYNCED: &str = "insula.dev/Synced";
@@ -43,6 +44,11 @@ pub fn is_finished(pod: &Value) -> bool {
 /// Whether a copy was made, and has not been seen to end.
 pub fn is_running(pod: &Value) -> bool {
     conditions::holds(pod, SYNCED) && !is_finished(pod)
+}
+
+/// What a pod's spec asks for, whatever its status says.
+pub fn requests(pod: &Value) -> Amounts {
+    reserve::requests_of_new(&mut json!({"spec": pod["spec"]})).collect()
 }
 
 /// Fails a pod whose copy has gone, so that its owner replaces it.

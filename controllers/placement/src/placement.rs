@@ -58,6 +58,11 @@ pub fn placements_on<'a>(
     state.listed(listing(target), None)
 }
 
+/// Whether any namespace of a cluster has slices on a target.
+pub fn has_slices_on(state: &Snapshot, cluster: ClusterId, target: &TargetId) -> bool {
+    state.listed(listing(target), Some(cluster)).next().is_some_and(|it| it.cluster() == cluster)
+}
+
 pub fn holds_slices(placement: &Object, target: &TargetId) -> bool {
     Placement::of(placement).assignment.on(target).is_some()
 }

@@ -4,15 +4,14 @@ mod line;
 pub mod room;
 mod scheduler;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use insula_apis::ClusterId;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
 use insula_controllers::Event;
 use insula_quota::reserve;
-use insula_storage::{Cluster, Entries, Object, Snapshot, Tag};
+use insula_storage::{Cluster, Entries, Key, Object, Snapshot, Tag};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
@@ -21,7 +20,7 @@ use self::room::Rooms;
 pub use self::scheduler::PodScheduler;
 use crate::amounts::Amounts;
 use crate::placement::Placement;
-use crate::{TARGET, TARGET_WORKSPACE, TargetId};
+use crate::{TARGET, TARGET_WORKSPACE, TargetId, delivery};
 
 /// The subresource through which the server's own client stores a placed pod as it is.
 pub const PLACING: &str = "placing";
@@ -42,17 +41,25 @@ pub fn target_of(pod: &Object) -> Option<&TargetId> {
     pod.memo(read).as_ref()
 }
 
-fn tag(target: &TargetId, namespace: &str) -> Tag {
-    ("placed", format_smolstr!("{target} {namespace}"))
+fn tag_of_use(target: &TargetId, used: &Key) -> Tag {
+    ("used", format_smolstr!("{target} {used}"))
 }
 
-/// A namespace's pods that name this target, oldest first, whether or not it still has slices there.
-pub fn pods_on<'a>(
-    view: &'a Cluster,
-    target: &TargetId,
-    namespace: &str,
-) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-    view.tagged(tag(target, namespace))
+/// The ConfigMaps and Secrets that a placed pod's copy needs.
+pub fn used_by(pod: &Object) -> &BTreeSet<Key> {
+    struct Used(BTreeSet<Key>);
+    let read = |pod: &Object| {
+        let used = delivery::uses(&pod.value_without_managed_fields()).into_iter();
+        Used(
+            used.map(|(resource, name)| Key::new(&resource, &pod.key().namespace, &name)).collect(),
+        )
+    };
+    &pod.memo(read).0
+}
+
+/// Whether a pod that names this target needs the ConfigMap or Secret.
+pub fn is_used_on(view: &Cluster, target: &TargetId, key: &Key) -> bool {
+    view.tagged(tag_of_use(target, key)).next().is_some()
 }
 
 pub(crate) fn index(pod: &Object, entries: &mut Entries) {
@@ -61,7 +68,7 @@ pub(crate) fn index(pod: &Object, entries: &mut Entries) {
     let placed: Vec<_> =
         requests.map(|(name, it)| (room::meter(target, &name), it.nanos)).collect();
     entries.charges.extend(placed);
-    entries.tags.push(tag(target, &pod.key().namespace));
+    entries.tags.extend(used_by(pod).iter().map(|used| tag_of_use(target, used)));
 }
 
 /// Empty once it has finished.

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use insula_apis::json::Json;
 pub use insula_placement::Amounts;
+use insula_placement::delivery::{is_finished, requests};
 use serde_json::Value;
 
-use super::marks::{HELD, Origin, is_terminating};
+use super::marks::{HELD, Origin, REQUESTS, is_terminating};
+use super::status::Obstacle;
 
 /// Every new Node has this taint until a controller lifts it, so the condition decides instead.
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -43,14 +45,49 @@ pub fn reserved(target: &str, placement: &Value) -> Amounts {
     Amounts::read(placement.at("status.slice")).times(slices)
 }
 
+fn noted(object: &Value, annotation: &str) -> Amounts {
+    let amounts = serde_json::from_str(object.at("metadata.annotations")[annotation].text());
+    Amounts::read(&amounts.unwrap_or_default())
+}
+
+/// A namespace's slices, and what copies take of them. That can be more than their originals are
+/// charged: those may have been resized, removed by force, or given a false status.
+pub struct Room {
+    reserved: Amounts,
+    occupied: Amounts,
+}
+
+impl Room {
+    pub fn new(reserved: Amounts, copies: &[Value]) -> Self {
+        let live = copies.iter().filter(|it| !is_finished(it));
+        let all = live.fold(Amounts::default(), |sum, copy| sum.plus(&noted(copy, REQUESTS)));
+        Self { occupied: reserved.map(|name, _| all.get(name)), reserved }
+    }
+
+    pub fn held(&self) -> Amounts {
+        self.reserved.plus(&self.occupied.beyond(&self.reserved))
+    }
+
+    pub fn take(&mut self, original: &Value) -> Result<(), Obstacle> {
+        let needs = requests(original);
+        let needs = self.reserved.map(|name, _| needs.get(name));
+        let occupied = self.occupied.plus(&needs);
+        if occupied.beyond(&self.reserved).iter().any(|(name, _)| needs.has(name)) {
+            let message = "other pods still fill the namespace's slices on the real cluster";
+            return Err(Obstacle::new("NoRoom", message));
+        }
+        self.occupied = occupied;
+        Ok(())
+    }
+}
+
 /// Each namespace counts once: with what it is assigned, or with more that it still holds.
 pub fn provisioned(target: &str, placements: &[Value], namespaces: &[Value]) -> Amounts {
     let assigned = placements.iter().map(|it| (Origin::of_original(it), reserved(target, it)));
     let mut each: HashMap<_, _> = assigned.collect();
     for namespace in namespaces {
-        let held = serde_json::from_str(namespace.at("metadata.annotations")[HELD].text());
         let own = each.entry(Origin::of_copy(namespace)).or_default();
-        *own = own.plus(&Amounts::read(&held.unwrap_or_default()).beyond(own));
+        *own = own.plus(&noted(namespace, HELD).beyond(own));
     }
     sum(each.values())
 }

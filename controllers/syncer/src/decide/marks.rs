@@ -13,6 +13,8 @@ const WORKSPACE: &str = "insula.dev/workspace";
 const NAMESPACE: &str = "insula.dev/namespace";
 /// On a pod: the UID of its original.
 pub const ORIGINAL: &str = "insula.dev/uid";
+/// On a pod: what its original requested when it was made.
+pub const REQUESTS: &str = "insula.dev/requests";
 /// On a namespace: the resources that are held for it.
 pub const HELD: &str = "insula.dev/provisioned";
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";

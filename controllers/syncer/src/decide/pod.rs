@@ -1,11 +1,11 @@
 //! The copy of a pod: the tenant's workload, without whatever would mean something else downstream.
 
 use insula_apis::json::Json;
-use insula_placement::delivery::{CONTAINER_LISTS, drop_api_access, visit_references};
+use insula_placement::delivery::{CONTAINER_LISTS, drop_api_access, requests, visit_references};
 use serde_json::{Value, json};
 
 use super::config::name_of_copy;
-use super::marks::{ORIGINAL, Stamp, digest};
+use super::marks::{ORIGINAL, REQUESTS, Stamp, digest};
 use super::status::Obstacle;
 
 /// On a copy: which labels and annotations it was given, and a digest of all that can change.
@@ -48,6 +48,7 @@ pub fn copy(original: &Value, stamp: &Stamp) -> Result<Value, Obstacle> {
         metadata[map].make_object().append(changeable["metadata"][map].make_object());
     }
     metadata["annotations"][ORIGINAL] = original.at("metadata.uid").clone();
+    metadata["annotations"][REQUESTS] = requests(original).to_value().to_string().into();
     Ok(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
 }
 
@@ -92,11 +93,11 @@ fn confine_affinity(spec: &mut Value) {
 /// Taints keep tenants off nodes, except those that are named after a resource that the pod needs.
 fn confine_tolerations(spec: &mut Value) {
     let Some(Value::Array(mut tolerations)) = spec.remove_at("tolerations") else { return };
-    let containers = || CONTAINER_LISTS.iter().flat_map(|list| spec[list].items());
+    // A limit alone, or a request of zero, would be met by any node.
+    let needs = requests(&json!({"spec": spec}));
     tolerations.retain(|toleration| {
         let key = toleration["key"].text();
-        (BRIEF_OUTAGES.contains(&key) && toleration["effect"] == "NoExecute")
-            || containers().any(|it| !it.at("resources.limits")[key].is_null())
+        (BRIEF_OUTAGES.contains(&key) && toleration["effect"] == "NoExecute") || needs.has(key)
     });
     spec["tolerations"] = tolerations.into();
 }

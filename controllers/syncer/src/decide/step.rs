@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::marks::{is_copy_of, is_terminating};
 use super::pod;
 
+/// In seconds.
+const LONGEST_UNCHARGED_GRACE: i64 = 60;
+
 #[derive(Debug)]
 pub enum Step<'a> {
     /// Make the copy.
@@ -18,7 +21,12 @@ pub enum Step<'a> {
     },
     Amend {
         copy: &'a Value,
-        subresource: &'static str,
+        patch: Value,
+    },
+    /// Add ephemeral containers.
+    Extend {
+        original: &'a Value,
+        copy: &'a Value,
         patch: Value,
     },
     /// Delete the copy, with its own grace period unless one is given.
@@ -36,10 +44,16 @@ fn grace(pod: &Value) -> Option<i64> {
     pod.at("metadata.deletionGracePeriodSeconds").as_i64()
 }
 
+/// Deletes a copy for which its tenant is no longer charged, so it may not take long to stop.
+pub fn evict(copy: &Value) -> Option<Step<'_>> {
+    let own = grace(copy).or(copy.at("spec.terminationGracePeriodSeconds").as_i64());
+    let grace = (own > Some(LONGEST_UNCHARGED_GRACE)).then_some(LONGEST_UNCHARGED_GRACE);
+    (grace.is_some() || !is_terminating(copy)).then_some(Step::Stop { copy, grace })
+}
+
 /// Each step is a write that brings another pass, which takes the next.
 pub fn next<'a>(original: Option<&'a Value>, copy: Option<&'a Value>) -> Vec<Step<'a>> {
-    let stop =
-        |copy| Vec::from_iter((!is_terminating(copy)).then_some(Step::Stop { copy, grace: None }));
+    let stop = |copy| Vec::from_iter(evict(copy));
     match (original, copy) {
         (Some(original), Some(copy)) if is_copy_of(copy, original) => {
             match is_finished(original) && !is_finished(copy) {
@@ -59,19 +73,17 @@ pub fn next<'a>(original: Option<&'a Value>, copy: Option<&'a Value>) -> Vec<Ste
 fn for_pair<'a>(original: &'a Value, copy: &'a Value) -> Vec<Step<'a>> {
     let mut steps = vec![Step::Report { original, copy }];
     if is_terminating(original) {
-        // Zero may only mean that the copy had not been reported yet. It must still get to stop.
-        let wanted = grace(original).filter(|seconds| *seconds > 0);
-        if !is_terminating(copy) || wanted.is_some_and(|it| Some(it) < grace(copy)) {
+        let wanted = grace(original);
+        if wanted <= Some(0) {
+            // Zero may only mean that the copy had not been reported yet. It must still get to stop.
+            steps.extend(evict(copy));
+        } else if !is_terminating(copy) || wanted < grace(copy) {
             steps.push(Step::Stop { copy, grace: wanted });
         }
     } else if !is_terminating(copy) {
-        let patches = [
-            ("", pod::amendment(original, copy)),
-            ("/ephemeralcontainers", pod::new_ephemeral_containers(original, copy)),
-        ];
-        for (subresource, patch) in patches {
-            steps.extend(patch.map(|patch| Step::Amend { copy, subresource, patch }));
-        }
+        steps.extend(pod::amendment(original, copy).map(|patch| Step::Amend { copy, patch }));
+        let added = pod::new_ephemeral_containers(original, copy);
+        steps.extend(added.map(|patch| Step::Extend { original, copy, patch }));
     }
     steps
 }

@@ -4,7 +4,7 @@ use insula_apis::time::Timestamp;
 use insula_placement::delivery::SECRETS;
 use serde_json::{Value, json};
 
-use super::capacity::{Amounts, offered_by, provisioned};
+use super::capacity::{Amounts, Room, offered_by, provisioned};
 use super::marks::{Origin, Owner, Stamp};
 use super::status::Obstacle;
 use super::{config, pod, status, step};
@@ -57,7 +57,7 @@ fn a_copy_has_no_token_and_nothing_of_the_real_clusters() {
         ],
         "containers": [{
             "volumeMounts": [{"name": "kube-api-access-x"}, {"name": "own"}],
-            "resources": {"limits": {"example.com/gpu": "1"}},
+            "resources": {"requests": {"example.com/gpu": "1"}},
         }],
     }));
     pod.set("metadata.finalizers", json!(["a/b"]));
@@ -74,7 +74,7 @@ fn a_copy_has_no_token_and_nothing_of_the_real_clusters() {
         ],
         "containers": [{
             "volumeMounts": [{"name": "own"}],
-            "resources": {"limits": {"example.com/gpu": "1"}},
+            "resources": {"requests": {"example.com/gpu": "1"}},
         }],
     });
     assert_eq!(copy["spec"], expected);
@@ -84,6 +84,40 @@ fn a_copy_has_no_token_and_nothing_of_the_real_clusters() {
         let pod = original(json!({"volumes": [{"name": "v", kind: {}}]}));
         assert!(copy_of(&pod).unwrap_err().message.contains(kind));
     }
+}
+
+#[test]
+fn a_resource_that_any_node_can_give_earns_no_toleration() {
+    let taint = "node-role.kubernetes.io/control-plane";
+    for limit in ["0", "1"] {
+        let resources = json!({"limits": {taint: limit}, "requests": {taint: "0"}});
+        let spec =
+            json!({"tolerations": [{"key": taint}], "containers": [{"resources": resources}]});
+        assert_eq!(*copy_of(&original(spec)).unwrap().at("spec.tolerations"), json!([]));
+    }
+}
+
+#[test]
+fn a_copy_without_an_original_gets_a_minute_to_stop() {
+    for (own, given) in [(30, None), (31_536_000, Some(60))] {
+        let copy = copy_of(&original(json!({"terminationGracePeriodSeconds": own}))).unwrap();
+        let steps = step::next(None, Some(&copy));
+        assert!(matches!(steps[..], [step::Step::Stop { grace, .. }] if grace == given));
+    }
+}
+
+#[test]
+fn copies_stay_within_the_slices_and_are_held_for_while_they_run() {
+    let cpu = |amount| json!({"cpu": amount});
+    let pod = |amount| original(json!({"containers": [{"resources": {"requests": cpu(amount)}}]}));
+    let running = copy_of(&pod("3")).unwrap();
+    let copies = [running.clone(), with(running, "status.phase", "Failed")];
+    let mut room = Room::new(Amounts::read(&cpu("4")), &copies);
+    assert_eq!(
+        ["2", "1", "1m", "0"].map(|it| room.take(&pod(it)).is_ok()),
+        [false, true, false, true]
+    );
+    assert_eq!(Room::new(Amounts::read(&cpu("1")), &copies).held().to_value(), cpu("3"));
 }
 
 #[test]
@@ -136,6 +170,9 @@ fn a_pod_runs_at_most_once_and_goes_after_its_copy() {
         (Some(deleted(&status::lost(&held, NOW), 0)), None, ""),
         (None, Some(copy.clone()), "Stop"),
         (None, Some(deleted(&copy, 30)), ""),
+        (None, Some(deleted(&copy, 3600)), "Stop"),
+        (Some(deleted(&running, 3600)), Some(deleted(&copy, 3600)), "Report"),
+        (Some(deleted(&running, 0)), Some(deleted(&copy, 3600)), "Report Stop"),
     ];
     for (index, (original, copy, expected)) in cases.iter().enumerate() {
         let steps = step::next(original.as_ref(), copy.as_ref());

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use crate::Syncer;
 use crate::connect::OWN_API;
-use crate::decide::capacity::{Amounts, reserved};
+use crate::decide::capacity::{Amounts, Room, reserved};
 use crate::decide::marks::{self, Origin, Stamp};
 use crate::decide::status::Obstacle;
+use crate::decide::step::{self, Step};
 use crate::remote::{Remote, answer, except};
 
 const NAMESPACES: &str = "api/v1/namespaces";
@@ -93,13 +94,12 @@ impl Pass<'_> {
             return self.withdraw(namespace, &copies).await;
         };
         let originals = Content::read(&self.upstream, &self.stamp.origin.namespace, "").await?;
-        let amounts = reserved(&self.syncer.target, &placement);
-        let room = self.provide_namespace(found.as_ref(), &amounts).await?;
-        let supplies = match &room {
+        let room = Room::new(reserved(&self.syncer.target, &placement), &copies.pods);
+        let supplies = match &self.provide_namespace(found.as_ref(), &room.held()).await? {
             Ok(()) => Ok(self.copy_configs(&originals, &copies).await?),
             Err(obstacle) => Err(obstacle.clone()),
         };
-        self.sync_pods(&originals.pods, &copies.pods, supplies.as_ref()).await?;
+        self.sync_pods(&originals.pods, &copies.pods, supplies.as_ref(), room).await?;
         match supplies {
             Ok(supplies) => supplies.obstacle().map_or(Ok(()), |it| Err(it.clone().into())),
             Err(obstacle) => Err(obstacle.into()),
@@ -144,8 +144,12 @@ impl Pass<'_> {
     /// The namespace counts as provisioned until its last pod has stopped.
     async fn withdraw(&self, namespace: &Value, copies: &Content) -> Result<()> {
         let Content { pods, config_maps, secrets } = copies;
-        for (plural, objects) in [("pods", pods), ("configmaps", config_maps), ("secrets", secrets)]
-        {
+        for step in pods.iter().filter_map(step::evict) {
+            if let Step::Stop { copy, grace } = step {
+                self.downstream.delete(&self.copies("pods"), copy, grace).await?;
+            }
+        }
+        for (plural, objects) in [("configmaps", config_maps), ("secrets", secrets)] {
             for object in objects.iter().filter(|it| !marks::is_terminating(it)) {
                 self.downstream.delete(&self.copies(plural), object, None).await?;
             }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::configs::Supplies;
 use super::{Pass, refused};
+use crate::decide::capacity::Room;
 use crate::decide::status::{self, Obstacle};
 use crate::decide::step::{self, Step};
 use crate::decide::{marks, pod};
@@ -16,7 +17,7 @@ use crate::remote::{except, name};
 
 const PODS_AT_ONCE: usize = 8;
 
-/// What new pods can use, unless there is no namespace for them.
+/// What new pods can use, unless there is no namespace or no room for them.
 type Ground<'a> = Result<&'a Supplies, &'a Obstacle>;
 
 impl Pass<'_> {
@@ -26,6 +27,7 @@ impl Pass<'_> {
         originals: &[Value],
         copies: &[Value],
         ground: Ground<'_>,
+        mut room: Room,
     ) -> Result<()> {
         let mut pairs = BTreeMap::<_, (Option<&Value>, Option<&Value>)>::new();
         originals.iter().for_each(|it| pairs.entry(name(it)).or_default().0 = Some(it));
@@ -38,7 +40,11 @@ impl Pass<'_> {
             let created = self.downstream.create(&self.copies("serviceaccounts"), &account).await;
             except(&[403, 409], created)?;
         }
-        let work: Vec<_> = steps.into_iter().map(|step| self.take(step, ground)).collect();
+        let work = steps.into_iter().map(|step| {
+            let fit = if let Step::Start(original) = step { room.take(original) } else { Ok(()) };
+            async move { self.take(step, fit.as_ref().and(ground)).await }
+        });
+        let work: Vec<_> = work.collect();
         let outcomes: Vec<_> = stream::iter(work).buffer_unordered(PODS_AT_ONCE).collect().await;
         outcomes.into_iter().collect()
     }
@@ -56,8 +62,14 @@ impl Pass<'_> {
             Step::Report { original, copy } => {
                 self.tell(status::following(original, copy, now)).await
             }
-            Step::Amend { copy, subresource, patch } => {
-                let path = format!("{pods}/{}{subresource}", name(copy));
+            Step::Amend { copy, patch } => self
+                .downstream
+                .patch(&format!("{pods}/{}", name(copy)), copy, patch)
+                .await
+                .map(drop),
+            Step::Extend { original, copy, patch } => {
+                self.check_supplies(original, ground.map_err(Obstacle::clone)?).await??;
+                let path = format!("{pods}/{}/ephemeralcontainers", name(copy));
                 self.downstream.patch(&path, copy, patch).await.map(drop)
             }
             Step::Stop { copy, grace } => self.downstream.delete(&pods, copy, grace).await,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use insula_access::{Action, Rights};
 use insula_apis::{ApiError, ClusterId, Resource};
 use insula_placement::delivery::{SECRETS, placement_on};
-use insula_placement::{PLACEMENTS, SYNC_TARGETS, TargetId, holds_slices};
+use insula_placement::{PLACEMENTS, SYNC_TARGETS, TargetId, has_slices_on};
 use insula_storage::{Cluster, Key};
 
 use self::placed::Placed;
@@ -33,10 +33,9 @@ pub fn parse(segments: &[&str]) -> Option<Arc<dyn View>> {
 
 impl SyncerView {
     fn reaches(&self, visit: &Visit) -> bool {
-        let mut placements =
-            visit.content().into_iter().flat_map(|it| it.list(&PLACEMENTS, "", None));
-        visit.cluster.is_none_or(|id| id == self.0.cluster)
-            || placements.any(|it| holds_slices(it, &self.0))
+        visit
+            .cluster
+            .is_none_or(|id| id == self.0.cluster || has_slices_on(visit.state, id, &self.0))
     }
 }
 

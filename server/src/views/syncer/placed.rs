@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Resource};
-use insula_placement::delivery::{self, SECRETS, WORKSPACE_UID, placement_on};
+use insula_placement::delivery::{SECRETS, WORKSPACE_UID, placement_on};
 use insula_placement::{
-    PLACEMENTS, SYNC_TARGETS, TargetId, holds_slices, placements_on, pods_on, target_of,
+    PLACEMENTS, SYNC_TARGETS, TargetId, holds_slices, is_used_on, placements_on, target_of, used_by,
 };
 use insula_storage::{Change, Cluster, Key, Object, Snapshot};
 use serde_json::json;
@@ -23,18 +23,6 @@ pub struct Placed {
     pub workspace_uid: SmolStr,
 }
 
-struct Uses(BTreeSet<Key>);
-
-fn uses(pod: &Object) -> &BTreeSet<Key> {
-    let read = |pod: &Object| {
-        let used = delivery::uses(&pod.value_without_managed_fields()).into_iter();
-        Uses(
-            used.map(|(resource, name)| Key::new(&resource, &pod.key().namespace, &name)).collect(),
-        )
-    };
-    &pod.memo(read).0
-}
-
 impl Placed {
     fn is_used_by_pods(&self) -> bool {
         self.resource == Resource::CONFIG_MAPS || self.resource == SECRETS
@@ -45,7 +33,7 @@ impl Placed {
     }
 
     fn uses_here<'a>(&self, pod: &'a Option<Arc<Object>>) -> Option<&'a BTreeSet<Key>> {
-        pod.as_deref().filter(|it| self.has(it)).map(uses).filter(|it| !it.is_empty())
+        pod.as_deref().filter(|it| self.has(it)).map(used_by).filter(|it| !it.is_empty())
     }
 }
 
@@ -62,8 +50,7 @@ impl Window for Placed {
         } else if *resource == Resource::PODS {
             is_placed(namespace) && self.has(object)
         } else {
-            let mut pods = pods_on(cluster, &self.target, namespace);
-            is_placed(namespace) && pods.any(|pod| uses(pod).contains(key))
+            is_placed(namespace) && is_used_on(cluster, &self.target, key)
         }
     }
 

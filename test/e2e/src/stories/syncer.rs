@@ -158,6 +158,39 @@ async fn what_is_not_the_syncers_is_neither_used_nor_adopted() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_container_that_is_added_later_gets_no_foreign_secret() -> Result<()> {
+    let scene = Scene::new().await?;
+    let Scene { shop, real, .. } = &scene;
+    real.create(scene.copy(&secret("theirs"))).await?;
+    shop.create(secret("own")).await?;
+    let mut copies = Vec::new();
+    for name in ["theirs", "own"] {
+        let pod = scene.run(pod_requesting(name, "1")).await?;
+        let added = json!({"name": "d", "image": "d", "envFrom": [{"secretRef": {"name": name}}]});
+        let patch = json!({"spec": {"ephemeralContainers": [added]}});
+        shop.patch(pod.path() + "/ephemeralcontainers", patch).await?;
+        copies.push(scene.copy(&pod));
+    }
+    let has_one = |it: &Value| !it["spec"]["ephemeralContainers"].is_null();
+    real.until(&copies[1], has_one).await?;
+    assert!(!has_one(&real.get(&copies[0]).await?));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pod_that_is_removed_by_force_keeps_its_room_until_its_copy_has_gone() -> Result<()> {
+    let scene = Scene::new().await?;
+    let Scene { shop, real, .. } = &scene;
+    let first = scene.run(pod_requesting("first", "3")).await?;
+    let lingering = real.patch(scene.copy(&first), json!({}).held_by(HOLD)).await?;
+    shop.delete(first.path() + "?gracePeriodSeconds=0").await?;
+    let second = shop.create(pod_requesting("second", "3")).await?;
+    shop.until(&second, |it| it.condition(SYNCED)["reason"] == "NoRoom").await?;
+    real.remove_finalizer(&lingering, HOLD).await?;
+    shop.until(&second, |it| it.condition(SYNCED)["status"] == "True").await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_syncer_that_is_locked_out_or_restarted_deletes_nothing_that_is_placed() -> Result<()> {
     let mut scene = Scene::new().await?;
     let (shop, real, org) = (scene.shop.clone(), scene.real.clone(), scene.shop.at("root:org"));

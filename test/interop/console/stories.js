@@ -146,7 +146,7 @@ story("quota bars include what an ancestor imposes", async (page) => {
 story("a stuck deletion is followed to its finalizer", async (page) => {
   await open(page, admin, `#/${SHOP}/stuck`);
   await sees(page, ".verdict", "Finalizer example.com/backup holds 1 object.");
-  await sees(page, ".details", /archive-key.*held by finalizer example.com\/backup/);
+  await sees(page, ".details", /archive-key.*held by finalizer example.com\/backup/s);
   await photograph(page, "stuck");
   await page.setViewportSize({ width: 420, height: 900 });
   await photograph(page, "narrow");

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
-use insula::{StartError, StorageError};
+use insula::{StartError, StorageError, testing};
 use kube::core::Status;
 use rustls::CertificateError;
 
@@ -35,7 +35,11 @@ pub fn with_advice(cause: &str, advice: Option<&str>) -> String {
 }
 
 fn after_local_error(error: &(dyn Error + 'static)) -> Option<&'static str> {
-    match (error.downcast_ref(), error.downcast_ref()) {
+    let at_start = match error.downcast_ref() {
+        Some(testing::Error::Start(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    match (at_start, error.downcast_ref()) {
         (Some(StartError::Listen { error, .. }), _) => Some(match error.kind() {
             ErrorKind::AddrInUse => {
                 "stop what uses that port, or choose another with --listen; port 0 picks a free one"
@@ -82,7 +86,9 @@ pub fn after_refusal(status: &Status) -> Option<&'static str> {
             "ask the workspace's administrator for that right; `kubectl auth can-i --list` shows \
              yours"
         }
-        404 if says("workspaces.tenancy.kcp.io") => "`insula ws tree :root` shows those that exist",
+        404 if says("workspaces.tenancy.kcp.io") => {
+            "`insula ws tree :root` shows those that exist, and `insula ws use` enters one"
+        }
         404 if says("resource type") => "`kubectl api-resources` lists this workspace's kinds",
         404 if says("\" not found") => {
             "check the name, the namespace (-n) and the workspace (`insula ws use .`)"

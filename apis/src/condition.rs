@@ -12,6 +12,12 @@ pub struct Condition<'a> {
     pub message: &'a str,
 }
 
+/// An object's condition of this type, or null.
+pub fn find<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let conditions = object.at("status.conditions").items();
+    conditions.iter().find(|it| it["type"] == kind).unwrap_or(&Value::Null)
+}
+
 impl Condition<'_> {
     /// Adds or replaces this condition. Its time changes only with its status.
     pub fn set_on(&self, object: &mut Value, now: Timestamp) {

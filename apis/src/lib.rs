@@ -15,6 +15,7 @@ pub mod format;
 pub mod json;
 pub mod kind;
 pub mod meta;
+pub mod metadata;
 pub mod name;
 pub mod pattern;
 mod projection;

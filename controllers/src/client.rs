@@ -25,12 +25,8 @@ pub enum MetadataEdit {
     DropFinalizer(&'static str),
 }
 
-/// One workspace's API, in process.
-///
-/// A write names the stored object that it was decided on. It fails with `Conflict` if that object
-/// has changed or gone since, or if one of `checks` does not hold in the commit.
-#[async_trait]
-pub trait Client: Any + Send + Sync {
+/// The kinds that one workspace serves.
+pub trait Kinds {
     /// Where a served kind is stored.
     fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served>;
 
@@ -39,7 +35,14 @@ pub trait Client: Any + Send + Sync {
 
     /// The version in which a resource is stored.
     fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>>;
+}
 
+/// One workspace's API, in process.
+///
+/// A write names the stored object that it was decided on. It fails with `Conflict` if that object
+/// has changed or gone since, or if one of `checks` does not hold in the commit.
+#[async_trait]
+pub trait Client: Kinds + Any + Send + Sync {
     /// Creates an object of the kind, and in the namespace, that it names.
     async fn create(&self, object: Value) -> Result<(), ApiError>;
 

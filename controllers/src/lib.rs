@@ -23,8 +23,9 @@ pub mod sweep;
 #[cfg(test)]
 mod tests;
 mod workspace;
+mod writes;
 
-pub use client::{Client, Clients, MetadataEdit, Served};
+pub use client::{Client, Clients, Kinds, MetadataEdit, Served};
 pub use clock::{ManualClock, SystemClock};
 pub use controller::{Controller, Next, Work};
 pub use demand::Demand;
@@ -34,3 +35,4 @@ pub use pace::run_blocking;
 pub use queue::Queue;
 pub use runtime::{Activity, Environment, Runtime, RuntimeBuilder};
 pub use workspace::Workspace;
+pub use writes::{warning, write_all};

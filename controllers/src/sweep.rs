@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use insula_apis::deletion::Propagation;
 use insula_apis::{ApiError, Reason, Resource};
 use insula_storage::{Cluster, Object};
 use smol_str::SmolStr;
 
-use crate::{Client, Workspace};
+use crate::{Client, Workspace, write_all};
 
 /// The entry of a namespace's `spec.finalizers` that stands for its content.
 pub const NAMESPACE_FINALIZER: &str = "kubernetes";
@@ -54,8 +53,10 @@ where
         let is_empty = remainder.resources.is_empty();
         return Ok(if is_empty { Progress::Empty } else { Progress::Waiting(remainder) });
     }
-    let mut failures = join_all(deletes).await.into_iter().filter_map(Result::err);
-    failures.find(|error| !error.is(Reason::Conflict)).map_or(Ok(Progress::Deleting), Err)
+    match write_all(deletes).await {
+        Err(error) if !error.is(Reason::Conflict) => Err(error),
+        _ => Ok(Progress::Deleting),
+    }
 }
 
 /// Whether objects have yet to be collected whose owners were of these resources. An owner of an

@@ -25,8 +25,7 @@ impl Clients for NoApi {
 
 type Outcome = Result<(), ApiError>;
 
-#[async_trait]
-impl Client for NoApi {
+impl Kinds for NoApi {
     fn find_kind(&self, _: &str, _: &str) -> Option<Served> {
         None
     }
@@ -36,6 +35,10 @@ impl Client for NoApi {
     fn stored_kind(&self, _: &Resource) -> Option<Arc<Kind>> {
         None
     }
+}
+
+#[async_trait]
+impl Client for NoApi {
     async fn create(&self, _: Value) -> Outcome {
         Err(ApiError::internal("no API"))
     }

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use insula_apis::time::Timestamp;
-use insula_apis::{ClusterId, Resource};
+use insula_apis::{ApiError, ClusterId, Resource};
 use insula_storage::{Cluster, Dispatcher, Key, Object, Scope, Sink, Snapshot, Usage};
+use serde_json::Value;
 
 use crate::informer::{DEFINITIONS, Feed, Listing, Reminder, WideFeed};
 use crate::instance::Instance;
@@ -41,6 +42,21 @@ impl Workspace {
     /// Writes on condition that what was read is unchanged.
     pub fn client(&self) -> &dyn Client {
         &*self.client
+    }
+
+    /// Writes the `status` that `edit` gives an object, unless that is the one it has.
+    pub async fn edit_status(
+        &self,
+        object: &Arc<Object>,
+        edit: impl FnOnce(&mut Value),
+    ) -> Result<(), ApiError> {
+        let mut value = object.value();
+        let before = value["status"].clone();
+        edit(&mut value);
+        if value["status"] == before {
+            return Ok(());
+        }
+        self.client.update(object, "status", value, Vec::new()).await
     }
 
     /// The time on the server's clock.

@@ -1,30 +1,27 @@
-//! Starts each workspace's controllers, and is their client.
+//! Starts each workspace's controllers.
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use insula_access_controller::{Aggregation, TokenSecrets};
-use insula_apis::deletion::Deletion;
-use insula_apis::{ApiError, ClusterId, Kind, Resource};
-use insula_controllers::{Client, Clients, Demand, Environment, MetadataEdit, Runtime, Served};
+use insula_apis::{ClusterId, Resource};
+use insula_controllers::{Demand, Environment, Runtime};
 use insula_crd_controller::Definitions;
 use insula_expiry::Expiry;
 use insula_exports::Exchange;
 use insula_gc::Collector;
 use insula_namespace_controller::Namespaces;
-use insula_placement::{PLACING, PodScheduler, Slicer};
+use insula_placement::{PodScheduler, Slicer};
 use insula_quota::QuotaController;
 use insula_retention::Pruner;
 use insula_runqueue::Usher;
 use insula_runs::Keeper;
 use insula_sink::Binder;
-use insula_storage::{Check, Cluster, Object};
+use insula_storage::Key;
 use insula_workspace_controller::Workspaces;
-use serde_json::Value;
 
-use crate::catalog::Endpoint;
+use crate::client::{AsServer, clients};
 use crate::tenancy::DefaultBindings;
-use crate::verbs::{Api, Attempt, Plan};
+use crate::verbs::Api;
 
 pub fn start(api: &Arc<Api>) -> Runtime {
     let (root_ca, collected) = (api.root_ca.clone(), api.meters.collected.clone());
@@ -32,7 +29,7 @@ pub fn start(api: &Arc<Api>) -> Runtime {
     let environment = Environment {
         store: api.store.clone(),
         dispatcher: api.dispatcher.clone(),
-        clients: Arc::new(InProcess(api.clone())),
+        clients: clients::<AsServer>(api),
         clock: api.clock.clone(),
         meters: api.meters.controllers.clone(),
     };
@@ -46,11 +43,11 @@ pub fn start(api: &Arc<Api>) -> Runtime {
             let store = api.store.clone();
             move |workspace| Definitions::start(workspace, store.clone())
         })
-        .on_demand(Exchange::demand(), {
+        .on_demand(only_in_root(), {
             let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
             move |root| Exchange::start(root, store.clone(), &dispatcher)
         })
-        .on_demand(Exchange::demand(), {
+        .on_demand(only_in_root(), {
             let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
             move |root| DefaultBindings::start(root, store.clone(), &dispatcher)
         })
@@ -65,7 +62,7 @@ pub fn start(api: &Arc<Api>) -> Runtime {
             TokenSecrets::start(workspace, issuer.clone(), bundle.clone())
         })
         .on_demand(Binder::demand(), Binder::start)
-        .on_demand(Exchange::demand(), {
+        .on_demand(only_in_root(), {
             let (store, dispatcher) = (api.store.clone(), api.dispatcher.clone());
             move |root| Slicer::start(root, store.clone(), dispatcher.clone())
         })
@@ -77,85 +74,9 @@ pub fn start(api: &Arc<Api>) -> Runtime {
         .hosting(guests)
 }
 
-struct InProcess(Arc<Api>);
-
-impl Clients for InProcess {
-    fn scoped(&self, cluster: ClusterId, view: Arc<Cluster>) -> Box<dyn Client> {
-        Box::new(ScopedClient { api: self.0.clone(), cluster, view })
-    }
-}
-
-pub struct ScopedClient {
-    pub api: Arc<Api>,
-    pub cluster: ClusterId,
-    pub view: Arc<Cluster>,
-}
-
-pub fn served(endpoint: Endpoint) -> Served {
-    Served { resource: endpoint.kind.stored_as.clone(), namespaced: endpoint.kind.namespaced }
-}
-
-impl ScopedClient {
-    async fn write(
-        &self,
-        checks: Vec<Check>,
-        plan: impl FnOnce(&mut Attempt) -> Result<Plan, ApiError>,
-    ) -> Result<(), ApiError> {
-        self.api.write_as_server(self.cluster, checks, plan).await
-    }
-}
-
-#[async_trait]
-impl Client for ScopedClient {
-    fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
-        self.api.catalog.by_kind(&self.view, api_version, kind).map(served)
-    }
-
-    fn find_resource(&self, resource: &Resource) -> Option<Served> {
-        self.api.catalog.by_resource(&self.view, resource).map(served)
-    }
-
-    fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>> {
-        self.api.catalog.by_resource(&self.view, resource).map(|endpoint| endpoint.kind)
-    }
-
-    async fn create(&self, object: Value) -> Result<(), ApiError> {
-        self.write(Vec::new(), |attempt| attempt.create_value(object)).await
-    }
-
-    async fn update(
-        &self,
-        old: &Arc<Object>,
-        subresource: &str,
-        new: Value,
-        checks: Vec<Check>,
-    ) -> Result<(), ApiError> {
-        let plan = |attempt: &mut Attempt| match subresource {
-            PLACING => attempt.place(old, new),
-            _ => attempt.update_value(old, subresource, new),
-        };
-        self.write(checks, plan).await
-    }
-
-    async fn rebind(&self, object: &Arc<Object>) -> Result<(), ApiError> {
-        self.write(Vec::new(), |attempt| attempt.rebind(object)).await
-    }
-
-    async fn edit(
-        &self,
-        object: &Arc<Object>,
-        edit: MetadataEdit,
-        checks: Vec<Check>,
-    ) -> Result<(), ApiError> {
-        self.write(checks, |attempt| attempt.edit_metadata(object, &edit)).await
-    }
-
-    async fn delete(
-        &self,
-        object: &Arc<Object>,
-        deletion: Deletion,
-        checks: Vec<Check>,
-    ) -> Result<(), ApiError> {
-        self.write(checks, |attempt| attempt.delete(object, None, &deletion)).await
-    }
+/// For a controller that looks across all workspaces.
+fn only_in_root() -> Demand {
+    Demand::of([]).or_while(|view| {
+        view.get(&Key::LOGICAL_CLUSTER).is_some_and(|it| it.cluster() == ClusterId::ROOT)
+    })
 }

@@ -29,6 +29,7 @@
 
 mod builder;
 mod catalog;
+mod client;
 mod controllers;
 mod credentials;
 mod error;

@@ -74,6 +74,11 @@ impl Definition {
         self
     }
 
+    /// Shows why a condition does not hold.
+    pub fn reason_column(self) -> Self {
+        self.column("Reason", "string", r#".status.conditions[?(@.status=="False")].reason"#)
+    }
+
     /// Puts Age here instead of last.
     pub fn age_column(self) -> Self {
         match self.columns.iter().any(|column| column["name"] == "Age") {

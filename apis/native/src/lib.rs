@@ -7,15 +7,19 @@
 mod definition;
 mod rules;
 pub mod schema;
+mod server_url;
 
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::kind::scalar_text;
 use insula_apis::quantity::Quantity;
+use insula_apis::selector::LabelSelector;
 use insula_apis::time::Timestamp;
+use insula_apis::{Cursor, FieldErrors, meta};
 use serde_json::Value;
 
 pub use definition::Definition;
+pub use server_url::ServerUrl;
 
 pub const GROUP: &str = "insula.dev";
 pub const API_VERSION: &str = "insula.dev/v1alpha1";
@@ -26,6 +30,12 @@ pub struct NotReady {
     /// One word, in CamelCase.
     pub reason: &'static str,
     pub message: String,
+}
+
+impl NotReady {
+    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
 }
 
 /// Sets the `Ready` condition, and `observedGeneration` to the generation that it speaks of.
@@ -43,4 +53,16 @@ pub fn canonicalize(object: &mut Value, path: &str) {
             *amount = parsed.to_string().into();
         }
     }
+}
+
+/// Validates a label selector, which may be absent. The result counts only if there are no errors:
+/// one that cannot be read must never come to mean everything.
+pub fn read_selector(selector: Cursor, errors: &mut FieldErrors) -> LabelSelector {
+    meta::validate_selector(selector, errors);
+    LabelSelector::from_object(selector.value).unwrap_or_else(|why| {
+        if errors.is_empty() {
+            errors.invalid(selector, why);
+        }
+        LabelSelector::default()
+    })
 }

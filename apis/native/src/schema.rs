@@ -10,6 +10,20 @@ pub fn texts(description: &str) -> Value {
     list(description, json!({"type": "string"}))
 }
 
+pub fn flag(description: &str) -> Value {
+    json!({"type": "boolean", "description": description})
+}
+
+pub fn one_of(values: &[&str], description: &str) -> Value {
+    with(text(description), "enum", values)
+}
+
+/// Adds a keyword, such as `default` or `maxItems`.
+pub fn with(mut schema: Value, keyword: &str, value: impl Into<Value>) -> Value {
+    schema[keyword] = value.into();
+    schema
+}
+
 /// A whole number that is not negative.
 pub fn count(description: &str) -> Value {
     json!({"type": "integer", "format": "int64", "minimum": 0, "description": description})

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, Resource};
 use insula_controllers::sweep::{Progress, awaits_collection, sweep};
 use insula_controllers::{
@@ -17,7 +16,6 @@ use insula_crd::place;
 use insula_exports::kept;
 use insula_exports::names::{self, Held};
 use insula_storage::{Check, Cluster, Entries, Object, Snapshot, Store};
-use serde_json::Value;
 
 /// Tells whether a binding, or a definition other than `name`, holds a claim.
 pub fn taken_from<'a>(
@@ -96,22 +94,11 @@ impl Controller for Definitions {
         }
         let state = self.store.snapshot();
         let taken = taken_from(&state, view, &definition.key().name);
-        edit_status(definition, workspace, |crd, now| naming::settle(crd, taken, now)).await
+        workspace
+            .edit_status(definition, |crd| naming::settle(crd, taken, workspace.now()))
+            .await?;
+        Ok(Next::Never)
     }
-}
-
-async fn edit_status(
-    definition: &Arc<Object>,
-    workspace: &Workspace,
-    edit: impl FnOnce(&mut Value, Timestamp),
-) -> Result<Next, ApiError> {
-    let mut value = definition.value();
-    let before = value["status"].clone();
-    edit(&mut value, workspace.now());
-    if value["status"] != before {
-        workspace.client().update(definition, "status", value, Vec::new()).await?;
-    }
-    Ok(Next::Never)
 }
 
 async fn empty(definition: &Arc<Object>, workspace: &Workspace) -> Result<Next, ApiError> {
@@ -119,7 +106,10 @@ async fn empty(definition: &Arc<Object>, workspace: &Workspace) -> Result<Next, 
     match sweep(workspace, || view.list(&resource, "", None)).await? {
         Progress::Deleting => return Ok(Next::Now),
         Progress::Waiting(_) => {
-            return edit_status(definition, workspace, naming::mark_emptying).await;
+            workspace
+                .edit_status(definition, |crd| naming::mark_emptying(crd, workspace.now()))
+                .await?;
+            return Ok(Next::Never);
         }
         Progress::Empty => {}
     }

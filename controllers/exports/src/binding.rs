@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use insula_apis::json::Json;
-use insula_apis::{ClusterId, Resource};
+use insula_apis::{ClusterId, Resource, condition, metadata};
 use insula_storage::{Cluster, Object, Snapshot};
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
@@ -13,7 +13,7 @@ use smol_str::{SmolStr, format_smolstr};
 use crate::claim::claimed_by;
 use crate::kinds::versions::BINDING_CLAIMS;
 use crate::labels::Mark;
-use crate::{Claim, Export, status};
+use crate::{Claim, Export};
 
 /// What all bindings to one export have in common, as a rule, so that they can share one.
 #[derive(Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl Binding {
         let export = binding.at("spec.reference.export.name").text();
         let applied: HashSet<_> =
             binding.at("status.appliedPermissionClaims").items().iter().map(claimed_by).collect();
-        let is_live = binding.at("metadata.deletionTimestamp").is_null();
+        let is_live = !metadata::is_terminating(binding);
         let in_force = accepted.iter().filter(|it| is_live && applied.contains(&it.resource));
         Self {
             provider,
@@ -80,7 +80,7 @@ impl Binding {
                 .map(Bound::read)
                 .collect(),
             accepted,
-            is_behind: status::holds(binding, "BindingUpToDate") == Some(false),
+            is_behind: condition::find(binding, "BindingUpToDate")["status"] == "False",
         }
     }
 

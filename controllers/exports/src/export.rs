@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::HEXLOWER;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
 use insula_apis::{ClusterId, Resource};
+use insula_native::NotReady;
 use insula_storage::{Key, Object, Snapshot};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use smol_str::{SmolStr, format_smolstr};
 
+use crate::Claim;
 use crate::kinds::versions::EXPORT_CLAIMS;
-use crate::status::{Problem, report};
-use crate::{Claim, hex};
+use crate::status::report;
 
 /// An export's annotations with this prefix are copied to its bindings.
 pub(crate) const EXTRA_PREFIX: &str = "extra.apis.kcp.io/";
@@ -84,19 +86,14 @@ impl Export {
 }
 
 /// Gives an export the identity of this Secret, unless it has one, and says whether the two match.
-/// Without a Secret, `secret` is the reason and the message.
-pub fn verify_identity(
-    export: &mut Value,
-    secret: Result<&Value, (&'static str, String)>,
-    now: Timestamp,
-) {
-    let failed = |why: &str| Some(Problem::new("IdentityVerificationFailed", why));
+pub fn verify_identity(export: &mut Value, secret: Result<&Value, NotReady>, now: Timestamp) {
+    let failed = |why: &str| Some(NotReady::new("IdentityVerificationFailed", why));
     let key = secret.map(|it| BASE64_STANDARD.decode(it.at("data.key").text()).unwrap_or_default());
     let problem = match key {
-        Err((reason, why)) => Some(Problem::new(reason, why)),
+        Err(absence) => Some(absence),
         Ok(key) if key.is_empty() => failed("the identity Secret has no data named key"),
         Ok(key) => {
-            let hash = hex(&Sha256::digest(key));
+            let hash = HEXLOWER.encode(&Sha256::digest(key));
             export.set_default("status.identityHash", hash.as_str());
             failed("the key in the identity Secret is not the one that status.identityHash is of")
                 .filter(|_| *export.at("status.identityHash") != hash)

@@ -3,8 +3,9 @@
 //! They only inform. What a provider reaches is decided from the bindings, so it never waits for one.
 
 use insula_apis::json::Json;
-use insula_apis::{ClusterId, Resource};
+use insula_apis::{ClusterId, Resource, metadata};
 use insula_storage::{Cluster, Key, Object};
+use num_bigint::BigUint;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha224};
 use smol_str::{SmolStr, format_smolstr};
@@ -24,16 +25,8 @@ pub struct Mark {
 /// SHA-224 in base 62, as kcp's SDK works it out.
 fn digest(text: &str) -> SmolStr {
     const DIGITS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    let (mut number, mut digits) = (Sha224::digest(text).to_vec(), Vec::new());
-    while number.iter().any(|byte| *byte != 0) {
-        let rest = number.iter_mut().fold(0, |rest, byte| {
-            let part = rest << 8 | usize::from(*byte);
-            *byte = (part / DIGITS.len()) as u8;
-            part % DIGITS.len()
-        });
-        digits.push(char::from(DIGITS[rest]));
-    }
-    digits.into_iter().rev().collect()
+    let digits = BigUint::from_bytes_be(&Sha224::digest(text)).to_radix_be(62);
+    digits.into_iter().map(|digit| char::from(DIGITS[usize::from(digit)])).collect()
 }
 
 pub(crate) fn of_export(provider: ClusterId, export: &str) -> SmolStr {
@@ -68,8 +61,7 @@ impl Mark {
         let meta = &object["metadata"];
         let label = |key: &str| meta["labels"][key].as_str();
         if self.claim.covers(meta["namespace"].text(), meta["name"].text(), label) {
-            let labels = object.slot("metadata.labels").make_object();
-            labels.insert(self.key.as_str().into(), self.value.as_str().into());
+            metadata::set_label(object, &self.key, self.value.as_str());
         }
     }
 }

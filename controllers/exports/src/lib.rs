@@ -36,7 +36,3 @@ pub const SLICES: Resource = Resource::of("apiexportendpointslices.apis.kcp.io")
 pub const BINDING_FINALIZER: &str = "apis.kcp.io/apibinding-finalizer";
 /// On a slice: the id of the cluster that its path led to when the right to bind was checked.
 pub const PROVIDER_ANNOTATION: &str = "internal.apis.kcp.io/export-cluster";
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use insula_apis::Resource;
 use insula_crd::place;
+use insula_native::NotReady;
 use insula_storage::{Cluster, Key, Object};
 
 use crate::kept::{self, Outline};
-use crate::status::Problem;
 use crate::{Binding, Bound};
 
 /// A request may go through all that its workspace binds, and so may a commit.
@@ -84,10 +84,10 @@ pub(crate) struct Wish<'a> {
 }
 
 impl Wish<'_> {
-    pub fn obstacle(&self, copies: &Cluster, view: &Cluster, names: &Held) -> Option<Problem> {
-        let conflict = self.conflict(view, names).map(|why| Problem::new("NamingConflicts", why));
+    pub fn obstacle(&self, copies: &Cluster, view: &Cluster, names: &Held) -> Option<NotReady> {
+        let conflict = self.conflict(view, names).map(|why| NotReady::new("NamingConflicts", why));
         let misfit = || self.misfit(copies, view);
-        conflict.or_else(|| Some(Problem::new("APIResourceSchemaInvalid", misfit()?)))
+        conflict.or_else(|| Some(NotReady::new("APIResourceSchemaInvalid", misfit()?)))
     }
 
     fn conflict(&self, view: &Cluster, names: &Held) -> Option<String> {

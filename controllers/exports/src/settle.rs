@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ClusterId, Resource};
+use insula_apis::{ClusterId, Resource, condition, metadata};
+use insula_native::NotReady;
 use insula_storage::{Cluster, Key, Object, Snapshot};
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use crate::claim::claimed_by;
 use crate::export::EXTRA_PREFIX;
 use crate::kept::{self, Outline};
 use crate::names::{Held, MOST_RESOURCES, Wish, room_for};
-use crate::status::{self, Problem, report};
+use crate::status::report;
 use crate::{Bound, Export, Exported, SCHEMAS, labels};
 
 const EXPORT_LABEL: &str = "internal.apis.kcp.io/export";
@@ -36,25 +37,24 @@ pub struct Scene<'a> {
 /// be stored before it.
 pub fn settle(binding: &mut Value, scene: &Scene) -> Vec<Arc<Object>> {
     let name = binding.at("spec.reference.export.name").text().to_owned();
-    let label = labels::of_export(scene.provider, &name).to_string();
-    binding.slot("metadata.labels").make_object().insert(EXPORT_LABEL.into(), label.into());
+    metadata::set_label(binding, EXPORT_LABEL, labels::of_export(scene.provider, &name).as_str());
     binding.set("status.apiExportClusterName", scene.provider.as_str());
 
     let export = Export::find(scene.state, scene.provider, &name).map(|it| Export::of(it));
     let usable = export.and_then(|it| Some((it, it.identity.as_deref()?)));
     let invalid = usable.is_none().then(|| match export {
-        None => Problem::new("APIExportNotFound", format!("APIExport {name:?} does not exist")),
+        None => NotReady::new("APIExportNotFound", format!("APIExport {name:?} does not exist")),
         Some(_) => {
-            Problem::new("MissingIdentityHash", format!("APIExport {name:?} has no identity"))
+            NotReady::new("MissingIdentityHash", format!("APIExport {name:?} has no identity"))
         }
     });
-    let is_going = !binding.at("metadata.deletionTimestamp").is_null();
+    let is_going = metadata::is_terminating(binding);
     let (mut copies, mut behind) = (Vec::new(), None);
     if let Some((export, identity)) = usable.filter(|_| !is_going) {
         behind = bind_all(binding, export, identity, scene, &mut copies);
     }
 
-    let was_bound = status::holds(binding, INITIAL) == Some(true);
+    let was_bound = condition::find(binding, INITIAL)["status"] == "True";
     if !is_going {
         let unbound = invalid.as_ref().or(behind.as_ref()).filter(|_| !was_bound);
         binding.set("status.phase", if unbound.is_none() { "Bound" } else { "Binding" });
@@ -79,7 +79,7 @@ fn bind_all(
     identity: &str,
     scene: &Scene,
     copies: &mut Vec<Arc<Object>>,
-) -> Option<Problem> {
+) -> Option<NotReady> {
     let name = binding.at("metadata.name").text().to_owned();
     let entries = binding.at("status.boundResources").items().iter();
     let mut entries: BTreeMap<_, _> =
@@ -92,7 +92,7 @@ fn bind_all(
         let outcome = match entries.get(&exported.resource) {
             None if entries.len() >= room => {
                 let why = format!("a workspace may bind at most {MOST_RESOURCES} resources");
-                Err(Problem::new("TooManyResources", why))
+                Err(NotReady::new("TooManyResources", why))
             }
             entry => binder.bind(exported, entry),
         };
@@ -125,12 +125,12 @@ impl Binder<'_> {
         &mut self,
         Exported { resource, schema: name }: &Exported,
         entry: Option<&Value>,
-    ) -> Result<(Value, Option<Arc<Object>>), Problem> {
+    ) -> Result<(Value, Option<Arc<Object>>), NotReady> {
         let Self { binding, identity, scene, .. } = *self;
         let schema = scene.state.get(scene.provider, &Key::new(&SCHEMAS, "", name));
         let schema = schema.ok_or_else(|| {
             let why = format!("the export's APIResourceSchema {name:?} does not exist");
-            Problem::new("APIResourceSchemaInvalid", why)
+            NotReady::new("APIResourceSchemaInvalid", why)
         })?;
         let draft = kept::draft(scene.state, schema, identity);
         let (outline, uid) = (Outline::of(&draft), &schema.meta().uid);
@@ -138,7 +138,7 @@ impl Binder<'_> {
         let held = entry.map(Bound::read);
         if held.as_ref() != Some(&bound) {
             let conflict =
-                |why| Err(Problem::new("NamingConflicts", format!("a name of {resource} {why}")));
+                |why| Err(NotReady::new("NamingConflicts", format!("a name of {resource} {why}")));
             if (scene.is_reserved)(resource, outline) {
                 return conflict("is built in");
             } else if outline.claims.iter().any(|claim| self.claimed.contains(claim)) {
@@ -179,7 +179,7 @@ fn answer_claims(binding: &mut Value, export: &Export, now: Timestamp) {
     }
     let problem = |reason, what: &str, resources: Vec<String>| {
         (!resources.is_empty())
-            .then(|| Problem::new(reason, format!("{what}: {}", resources.join(", "))))
+            .then(|| NotReady::new(reason, format!("{what}: {}", resources.join(", "))))
     };
     let invalid = problem("InvalidPermissionClaims", "the export makes no such claims", unknown);
     let what = "only the verbs that both the export and the binding list apply to";

@@ -3,22 +3,10 @@
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
+use insula_native::NotReady;
 use serde_json::Value;
 
-/// Why a condition does not hold.
-#[derive(Clone, Debug)]
-pub struct Problem {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
-
-pub fn report(object: &mut Value, kind: &str, problem: Option<&Problem>, now: Timestamp) {
+pub fn report(object: &mut Value, kind: &str, problem: Option<&NotReady>, now: Timestamp) {
     let (reason, message) = problem.map_or(("", ""), |it| (it.reason, &it.message));
     Condition { kind, holds: problem.is_none(), reason, message }.set_on(object, now);
     if let Some(written) =
@@ -26,10 +14,4 @@ pub fn report(object: &mut Value, kind: &str, problem: Option<&Problem>, now: Ti
     {
         written.set("severity", problem.map(|_| "Error"));
     }
-}
-
-/// `None` if there is no such condition.
-pub fn holds(object: &Value, kind: &str) -> Option<bool> {
-    let found = object.at("status.conditions").items().iter().find(|it| it["type"] == kind);
-    found.map(|it| it["status"] == "True")
 }

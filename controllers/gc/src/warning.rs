@@ -1,8 +1,7 @@
 //! The event for an owner reference that crosses namespaces.
 
-use insula_apis::time;
 use insula_apis::{ApiError, Reason};
-use insula_controllers::Workspace;
+use insula_controllers::{Workspace, warning};
 use insula_storage::{Key, Object, OwnerRef};
 use serde_json::json;
 
@@ -31,37 +30,16 @@ pub async fn report(
     dependent: &Object,
     reference: &OwnerRef,
 ) -> Result<(), ApiError> {
-    let (key, uid) = (dependent.key(), &dependent.meta().uid);
-    let OwnerRef { api_version, kind, name, uid: owner_uid, .. } = reference;
-    let namespace = key.namespace.as_str();
-    let now = time::format(workspace.now());
-    let event = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {
-            // One name for each dependent, so that judging it again adds no event.
-            "name": format!("invalid-owner.{uid}"),
-            "namespace": if namespace.is_empty() { "default" } else { namespace },
-        },
-        "involvedObject": {
-            "apiVersion": dependent.api_version(),
-            "kind": dependent.kind(),
-            "namespace": namespace,
-            "name": key.name,
-            "uid": uid,
-        },
-        "type": "Warning",
-        "reason": "OwnerRefInvalidNamespace",
-        "message": format!(
-            "ownerRef [{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {owner_uid}] \
-             does not exist in namespace {namespace:?}"
-        ),
-        "source": {"component": COMPONENT},
-        "reportingComponent": COMPONENT,
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
+    let OwnerRef { api_version, kind, name, uid, .. } = reference;
+    let namespace = dependent.key().namespace.as_str();
+    let message = format!(
+        "ownerRef [{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {uid}] does \
+         not exist in namespace {namespace:?}"
+    );
+    let mut event =
+        warning(dependent, "invalid-owner", "OwnerRefInvalidNamespace", &message, workspace.now());
+    event["source"] = json!({"component": COMPONENT});
+    event["reportingComponent"] = COMPONENT.into();
     match workspace.client().create(event).await {
         // A terminating namespace takes no events, and that must not hold up collection.
         Err(error) if error.code() < 500 && !error.is(Reason::Conflict) => Ok(()),

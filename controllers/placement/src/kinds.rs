@@ -1,26 +1,21 @@
 //! The SyncTarget and Placement kinds: their schemas and their rules.
 
 use insula_apis::json::Json;
-use insula_apis::selector::LabelSelector;
-use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, meta, name, time};
+use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, name, time};
 use insula_kinds::common::resources;
-use insula_native::schema::{count, fields, label_selector, map, quantities, requiring, text};
-use insula_native::{Definition, canonicalize, set_ready};
+use insula_native::schema::{
+    count, fields, flag, label_selector, map, quantities, requiring, text, with,
+};
+use insula_native::{Definition, canonicalize, read_selector, set_ready};
 use serde_json::{Value, json};
 
 use crate::PLACEMENT_NAME;
 use crate::target::Target;
 
 const MOST_RESOURCES_IN_A_SLICE: usize = 16;
-const REASON: &str = r#".status.conditions[?(@.status=="False")].reason"#;
 
 pub fn kinds() -> [Kind; 2] {
     [placement(), sync_target()]
-}
-
-fn with(mut schema: Value, keyword: &str, value: impl Into<Value>) -> Value {
-    schema[keyword] = value.into();
-    schema
 }
 
 /// One writer owns all of it, which keeps `managedFields` short.
@@ -36,10 +31,7 @@ fn amounts(description: &str) -> Value {
 }
 
 fn sync_target() -> Kind {
-    let unschedulable = json!({
-        "type": "boolean",
-        "description": "Gives it no new slices or pods. What it has stays.",
-    });
+    let unschedulable = flag("Gives it no new slices or pods. What it has stays.");
     let heartbeat = text("When its syncer last reported. After 60 seconds it gets nothing new.");
     let revision = text(
         "The newest resourceVersion of Placements that provisioned accounts for. With it, a \
@@ -59,7 +51,7 @@ fn sync_target() -> Kind {
         .column("Capacity", "string", ".status.capacity")
         .column("Provisioned", "string", ".status.provisioned")
         .column("Heartbeat", "date", ".status.lastHeartbeatTime")
-        .column("Reason", "string", REASON)
+        .reason_column()
         .stored(SyncTarget)
 }
 
@@ -120,7 +112,7 @@ fn placement() -> Kind {
         }))
         .column("Wanted", "integer", ".status.wanted")
         .column("Slices", "string", ".status.slices")
-        .column("Reason", "string", REASON)
+        .reason_column()
         .stored(Placement)
 }
 
@@ -148,14 +140,7 @@ impl Rules for Placement {
         if let Some(key) = spec.at("spread").at("topologyKey").set() {
             errors.invalid_each(key, name::qualified(key.text()));
         }
-        let selector = spec.at("targetSelector");
-        meta::validate_selector(selector, errors);
-        if errors.is_empty()
-            && selector.is_set()
-            && let Err(why) = LabelSelector::from_object(selector.value)
-        {
-            errors.invalid(selector, why);
-        }
+        read_selector(spec.at("targetSelector"), errors);
     }
 }
 

@@ -4,7 +4,7 @@
 //! name the target in whose slices it runs. Those objects are the only record: the store sums them,
 //! and the [`PlacementGuard`] compares the sums in each commit.
 //!
-//! - The one [`Slicer`] assigns slices across all workspaces, by a [`Strategy`].
+//! - The one [`Slicer`] assigns slices across all workspaces, packed or spread.
 //! - A new pod that fits is placed as it is created. A workspace's [`PodScheduler`] places the rest.
 
 mod amounts;
@@ -25,7 +25,6 @@ pub use kinds::kinds;
 pub use placement::{Placement, has_slices_on, holds_slices, placements_on};
 pub use pods::{PLACING, PodScheduler, is_used_on, keep_target, place_new, target_of, used_by};
 pub use slices::Slicer;
-pub use strategy::{Pack, Seat, Shortage, Spread, Strategy};
 pub use target::{Target, TargetId};
 
 pub const SYNC_TARGETS: Resource = Resource::of("synctargets.insula.dev");

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use insula_apis::ClusterId;
 use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
 use insula_apis::time::{self, SignedDuration, Timestamp};
+use insula_apis::{ClusterId, condition, metadata};
 use insula_native::NotReady;
 use insula_storage::{Key, Object, Revision, Snapshot};
 use serde_json::Value;
@@ -63,16 +63,15 @@ impl Target {
 
     pub fn read(target: &Value) -> Self {
         let status = &target["status"];
-        let ready = status["conditions"].items().iter().find(|it| it["type"] == "Ready");
         Self {
             is_unschedulable: target.at("spec.unschedulable").flag()
-                || !target.at("metadata.deletionTimestamp").is_null(),
+                || metadata::is_terminating(target),
             capacity: Amounts::read(&status["capacity"]),
             provisioned: Amounts::read(&status["provisioned"]),
             observed: status["observedRevision"].text().parse().ok().map(Revision),
             report: status["report"].int().max(0),
             heartbeat: time::parse(status["lastHeartbeatTime"].text()),
-            reason: ready.map_or("", |it| it["reason"].text()).into(),
+            reason: condition::find(target, "Ready")["reason"].text().into(),
         }
     }
 

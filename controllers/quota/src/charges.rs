@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use insula_apis::Resource;
 use insula_apis::json::Json;
 use insula_apis::quantity::Quantity;
+use insula_apis::{Resource, condition};
 use insula_kinds::common::resources::COMPUTE;
 use insula_kinds::{CLAIMS, pod};
 use insula_storage::Object;
@@ -121,8 +121,7 @@ pub fn pod(pod: &mut Value) -> Amounts {
 /// Gives each running container the larger of the size that it asks for and the size that it has.
 fn follow_resize(pod: &mut Value) {
     let status = pod["status"].clone();
-    let pending = status["conditions"].items().iter().find(|it| it["type"] == "PodResizePending");
-    let is_infeasible = pending.is_some_and(|it| it["reason"] == "Infeasible");
+    let is_infeasible = condition::find(pod, "PodResizePending")["reason"] == "Infeasible";
     let reports = ["containerStatuses", "initContainerStatuses"].map(|it| status[it].items());
     let reports = reports.into_iter().flatten().filter(|it| it["resources"].is_object());
     let reports: BTreeMap<_, _> = reports.map(|it| (it["name"].text(), it)).collect();

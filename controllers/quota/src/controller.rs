@@ -101,23 +101,22 @@ impl Controller for QuotaController {
 
     async fn reconcile(&self, key: &Key, workspace: &Workspace) -> Result<Next, ApiError> {
         let Some(object) = workspace.view().get(key) else { return Ok(Next::Never) };
-        let (quota, mut value) = (Quota::of(object), object.value());
-        let before = value["status"].clone();
-        let used = if quota.is_for_child {
-            set_ready(&mut value, quota, workspace);
-            quota.show_used(workspace.usage_of_child(&quota.target), |_| true)
-        } else {
-            value["status"] = json!({});
-            let usage = workspace.view().usage(&quota.target);
-            quota.show_used(usage, |limit| is_tracked(limit, quota, workspace))
-        };
-        value.set("status.hard", value.at("spec.hard").clone());
-        value.set("status.used", used);
-        if value["status"] != before {
-            workspace.client().update(object, "status", value, Vec::new()).await?;
-        }
+        workspace.edit_status(object, |it| report(it, Quota::of(object), workspace)).await?;
         Ok(Next::Never)
     }
+}
+
+fn report(value: &mut Value, quota: &Quota, workspace: &Workspace) {
+    let used = if quota.is_for_child {
+        set_ready(value, quota, workspace);
+        quota.show_used(workspace.usage_of_child(&quota.target), |_| true)
+    } else {
+        value["status"] = json!({});
+        let usage = workspace.view().usage(&quota.target);
+        quota.show_used(usage, |limit| is_tracked(limit, quota, workspace))
+    };
+    value.set("status.hard", value.at("spec.hard").clone());
+    value.set("status.used", used);
 }
 
 /// Upstream reports no usage of a kind that cannot be in the quota's namespace.

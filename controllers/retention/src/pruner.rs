@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use insula_apis::ApiError;
 use insula_apis::deletion::Propagation;
-use insula_controllers::{Next, Workspace};
-use insula_runs::{Book, Rule, write_all};
+use insula_controllers::{Next, Workspace, write_all};
+use insula_runs::{Book, Rule};
 use insula_storage::{Check, Object, Revision};
 
 use crate::Limits;

@@ -1,6 +1,7 @@
 //! The annotation by which the server knows its own holds and releases.
 
 use insula_apis::json::Json;
+use insula_apis::metadata;
 use insula_runs::Shelf;
 use insula_storage::{Entries, Guard, Object, Tag};
 use serde::{Deserialize, Serialize};
@@ -22,12 +23,7 @@ pub enum Mark {
 
 /// Removes the mark, and returns whether there was one.
 pub fn unmark(object: &mut Value) -> bool {
-    let annotations = object.at_mut("metadata.annotations").and_then(Value::as_object_mut);
-    let left = annotations.and_then(|it| it.remove(ANNOTATION).map(|_| it.len()));
-    if left == Some(0) {
-        object.remove_at("metadata.annotations");
-    }
-    left.is_some()
+    metadata::remove_annotation(object, ANNOTATION)
 }
 
 impl Mark {
@@ -44,10 +40,7 @@ impl Mark {
     pub fn put_on(&self, object: &mut Value) {
         if !matches!(self, Self::Running(seats) if seats.is_empty()) {
             let text = serde_json::to_string(self).expect("it has only text for keys");
-            object
-                .slot("metadata.annotations")
-                .make_object()
-                .insert(ANNOTATION.into(), text.into());
+            metadata::set_annotation(object, ANNOTATION, text);
         }
     }
 }

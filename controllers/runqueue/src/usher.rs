@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use insula_apis::ApiError;
 use insula_apis::json::Json;
-use insula_controllers::{Next, Workspace};
-use insula_runs::{Book, Shelf, write_all};
+use insula_controllers::{Next, Workspace, write_all};
+use insula_runs::{Book, Shelf};
 use insula_storage::{Check, Cluster, Condition, Key, Object, Revision};
 use serde_json::Value;
 use smol_str::SmolStr;

@@ -2,7 +2,7 @@
 
 use insula_apis::json::Json;
 use insula_apis::selector::LabelSelector;
-use insula_apis::{Cursor, FieldErrors, Resource, meta, name};
+use insula_apis::{Cursor, FieldErrors, Resource, name};
 use insula_cel::Predicate;
 use insula_native::schema::{fields, label_selector, requiring, text};
 use serde_json::{Value, json};
@@ -55,23 +55,16 @@ impl Choice {
             insula_native::GROUP => errors.invalid(group, "its objects are not runs"),
             other => errors.invalid_each(group, name::subdomain(other)),
         }
-        let selector = spec.at("selector");
-        meta::validate_selector(selector, errors);
+        let selector = insula_native::read_selector(spec.at("selector"), errors);
         let stated = |field| Some(spec.at(field)).filter(|it| !it.text().is_empty());
         let group_by = stated("groupByLabel")
             .inspect(|label| errors.invalid_each(*label, name::qualified(label.text())));
         let finished_when = stated("finishedWhen").and_then(|source| {
             Predicate::compile(source.text()).map_err(|why| errors.invalid(source, why)).ok()
         });
-        // A selector that cannot be read must never come to mean everything.
-        let parsed = LabelSelector::from_object(selector.value).inspect_err(|why| {
-            if errors.is_empty() {
-                errors.invalid(selector, why);
-            }
-        });
         Self {
             resource: target_of(spec.value),
-            selector: parsed.unwrap_or_default(),
+            selector,
             group_by: group_by.map(|label| label.text().into()),
             finished_when,
         }

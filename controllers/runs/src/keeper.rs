@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use futures_util::future::join_all;
 use insula_apis::{ApiError, Reason, Resource};
-use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_controllers::{
+    Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace, write_all,
+};
 use insula_native::{NotReady, set_ready};
 use insula_storage::{Check, Cluster, Object, Revision};
 use serde_json::Value;
@@ -40,14 +41,6 @@ pub trait Book: Send + Sync + Sized + 'static {
     fn leftovers<'a>(_: &'a Cluster, _: Option<&Shelf>) -> impl Iterator<Item = &'a Arc<Object>> {
         std::iter::empty()
     }
-}
-
-/// Submits the writes in order, so that they share a commit. A real failure outranks a lost race.
-pub async fn write_all(
-    writes: Vec<impl Future<Output = Result<(), ApiError>>>,
-) -> Result<(), ApiError> {
-    let failures = join_all(writes).await.into_iter().filter_map(Result::err);
-    failures.min_by_key(|error| error.is(Reason::Conflict)).map_or(Ok(()), Err)
 }
 
 /// One workspace's controller for one kind of rule.
@@ -188,13 +181,12 @@ impl<B: Book> Controller for Keeper<B> {
         let failure = outcome.as_ref().err().filter(|error| !error.is(Reason::Conflict));
         let failure = failure.map(|it| NotReady { reason: B::FAILURE, message: it.to_string() });
         let reports = kept.rules.iter().filter_map(|(rule, problem)| {
-            let object = workspace.view().get(&rule.key)?;
-            let mut value = object.value();
-            let before = value["status"].clone();
-            kept.book.report(&rule.uid, &mut value);
-            set_ready(&mut value, problem.as_ref().or(failure.as_ref()), workspace.now());
-            (Rule::of(object) == Some(rule) && value["status"] != before)
-                .then(|| workspace.client().update(object, "status", value, Vec::new()))
+            let object = workspace.view().get(&rule.key).filter(|it| Rule::of(it) == Some(rule))?;
+            let problem = problem.as_ref().or(failure.as_ref());
+            Some(workspace.edit_status(object, move |value| {
+                kept.book.report(&rule.uid, value);
+                set_ready(value, problem, workspace.now());
+            }))
         });
         write_all(reports.collect()).await?;
         outcome

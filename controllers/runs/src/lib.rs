@@ -12,6 +12,6 @@ mod rule;
 
 pub use choice::{Choice, target_of};
 pub use finish::finish_time;
-pub use keeper::{Book, Keeper, write_all};
+pub use keeper::{Book, Keeper};
 pub use line::Line;
 pub use rule::{Rule, RuleGuard, Shelf, Terms, definition};

@@ -8,7 +8,9 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Reason};
-use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_controllers::{
+    Controller, Demand, Event, Informer, Next, Queue, Selection, Served, Workspace,
+};
 use insula_native::{NotReady, set_ready};
 use insula_storage::{Cluster, Key, Object};
 use parking_lot::Mutex;
@@ -36,8 +38,12 @@ fn has_marks(view: &Cluster) -> bool {
     view.tagged(Mark::tag(None)).next().is_some()
 }
 
+fn kinds_of(workspace: &Workspace) -> impl Fn(&str, &str) -> Option<Served> {
+    |api_version, kind| workspace.client().find_kind(api_version, kind)
+}
+
 fn is_in_line(subject: &Object, binding: Option<&Binding>, workspace: &Workspace) -> bool {
-    let (mark, kinds) = (Mark::of(subject), |a: &str, b: &str| workspace.client().find_kind(a, b));
+    let (mark, kinds) = (Mark::of(subject), kinds_of(workspace));
     let last = mark.map(|mark| &mark.aim);
     match binding.and_then(|binding| Aim::of(binding, last, workspace.view(), &kinds)) {
         Some(wanted) => last == Some(&wanted),
@@ -76,8 +82,7 @@ impl Binder {
 
     /// Assesses a binding's subjects, former and present, if it or its address has changed.
     fn survey(&mut self, key: &Key, anyway: bool, workspace: &Workspace, queue: &mut Queue<Key>) {
-        let (view, kinds) =
-            (workspace.view(), |a: &str, b: &str| workspace.client().find_kind(a, b));
+        let (view, kinds) = (workspace.view(), kinds_of(workspace));
         let survey =
             |it: &Arc<Binding>| Survey { binding: it.clone(), address: it.address(view, &kinds) };
         let new = view.get(key).and_then(|object| Binding::of(object)).map(survey);
@@ -157,8 +162,7 @@ impl Binder {
 
     /// What is wrong with a binding's subjects, once all have been tried.
     fn trouble(&self, binding: &Binding, workspace: &Workspace) -> Poll<Option<NotReady>> {
-        let (view, kinds) =
-            (workspace.view(), |a: &str, b: &str| workspace.client().find_kind(a, b));
+        let (view, kinds) = (workspace.view(), kinds_of(workspace));
         if !binding.subject.name.is_empty() && binding.subjects(view, &kinds).is_empty() {
             let message = format!("{} does not exist", binding.subject);
             return Poll::Ready(Some(NotReady { reason: "SubjectNotFound", message }));
@@ -199,14 +203,11 @@ impl Binder {
             Err(why) => Poll::Ready(Some(why.clone())),
         };
         let (Poll::Ready(problem), true) = (problem, is_surveyed) else { return Ok(Next::Later) };
-        let mut value = object.value();
-        let before = value["status"].clone();
-        value.set("status.sinkUri", survey.address.as_deref().ok());
-        set_ready(&mut value, problem.as_ref(), workspace.now());
-        if value["status"] != before {
-            workspace.client().update(object, "status", value, Vec::new()).await?;
-        }
-        Ok(Next::Never)
+        let writing = workspace.edit_status(object, |value| {
+            value.set("status.sinkUri", survey.address.as_deref().ok());
+            set_ready(value, problem.as_ref(), workspace.now());
+        });
+        writing.await.map(|()| Next::Never)
     }
 }
 

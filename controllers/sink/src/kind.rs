@@ -1,18 +1,15 @@
 //! The SinkBinding kind: its schema and its validation.
 
 use insula_apis::json::Json;
-use insula_apis::selector::LabelSelector;
-use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, meta, name};
-use insula_native::Definition;
-use insula_native::schema::{fields, label_selector, requiring, text};
+use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, name};
+use insula_native::schema::{fields, label_selector, requiring, text, with};
+use insula_native::{Definition, read_selector};
 use serde_json::{Value, json};
 
 use crate::address::{LONGEST_URL, check_url};
 
 fn bounded(most: usize, description: &str) -> Value {
-    let mut schema = text(description);
-    schema["maxLength"] = most.into();
-    schema
+    with(text(description), "maxLength", most)
 }
 
 fn reference(required: &[&str], description: &str, mut properties: Value) -> Value {
@@ -52,7 +49,7 @@ pub fn kind() -> Kind {
         .status(json!({"sinkUri": text("The sink's address, while it has one.")}))
         .column("Subject", "string", ".spec.subject.kind")
         .column("Sink", "string", ".status.sinkUri")
-        .column("Reason", "string", r#".status.conditions[?(@.status=="False")].reason"#)
+        .reason_column()
         .stored(Checks)
 }
 
@@ -96,10 +93,7 @@ fn check_subject(subject: Cursor, own_namespace: &str, errors: &mut FieldErrors)
     match (subject.at("name").text().is_empty(), selector.is_set()) {
         (true, false) => errors.required(subject, "give either name or selector"),
         (false, true) => errors.forbidden(selector, "give either name or selector, not both"),
-        _ => meta::validate_selector(selector, errors),
-    }
-    if let (true, Err(why)) = (errors.is_empty(), LabelSelector::from_object(selector.value)) {
-        errors.invalid(selector, why);
+        _ => drop(read_selector(selector, errors)),
     }
 }
 

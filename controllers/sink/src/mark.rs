@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use insula_apis::json::Json;
+use insula_apis::metadata;
 use insula_duck::shapes::{Container, EnvVar, PodTemplate};
 use insula_storage::{Cluster, Key, Object, Tag};
 use serde::{Deserialize, Serialize};
@@ -135,16 +136,12 @@ impl Mark {
 
     pub fn write_on(&self, object: &mut Value) {
         let text = serde_json::to_string(self).expect("it has only text for keys");
-        object.slot("metadata.annotations").make_object().insert(ANNOTATION.into(), text.into());
+        metadata::set_annotation(object, ANNOTATION, text);
     }
 
     pub fn erase(object: &mut Value) {
         if Self::on(object).is_some() {
-            let annotations = object.slot("metadata.annotations").make_object();
-            annotations.remove(ANNOTATION);
-            if annotations.is_empty() {
-                object.remove_at("metadata.annotations");
-            }
+            metadata::remove_annotation(object, ANNOTATION);
         }
     }
 

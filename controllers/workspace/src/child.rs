@@ -6,6 +6,8 @@ use insula_apis::{ApiError, Resource};
 use insula_controllers::{MetadataEdit, Next, Workspace};
 use insula_storage::Key;
 
+use crate::phase;
+
 pub async fn advance(name: &str, parent: &Workspace) -> Result<Next, ApiError> {
     let workspace = parent.view().get(&Key::new(&Resource::WORKSPACES, "", name));
     let Some(workspace) = workspace.filter(|it| it.meta().is_terminating()) else {
@@ -27,10 +29,7 @@ pub async fn advance(name: &str, parent: &Workspace) -> Result<Next, ApiError> {
             child.client().delete(cluster, Propagation::Background.into(), Vec::new()).await?;
         }
         Some((_, cluster)) => {
-            let mut mirror = workspace.value();
-            if crate::phase::mirror(&mut mirror, &cluster.value()) {
-                parent.client().update(workspace, "status", mirror, Vec::new()).await?;
-            }
+            parent.edit_status(workspace, |it| _ = phase::mirror(it, &cluster.value())).await?;
         }
     }
     Ok(Next::Never)

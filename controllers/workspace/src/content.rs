@@ -47,11 +47,9 @@ pub async fn advance(workspace: &Workspace) -> Result<Next, ApiError> {
         }
         Progress::Waiting(_) => {
             let Some(message) = holdup::describe(view) else { return Ok(Next::Never) };
-            let mut value = cluster.value();
             let (kind, reason) = (crate::CONTENT_DELETED, "SomeResourcesRemain");
-            Condition { kind, holds: false, reason, message: &message }
-                .set_on(&mut value, workspace.now());
-            workspace.client().update(cluster, "status", value, Vec::new()).await?;
+            let condition = Condition { kind, holds: false, reason, message: &message };
+            workspace.edit_status(cluster, |it| condition.set_on(it, workspace.now())).await?;
         }
     }
     Ok(Next::Never)

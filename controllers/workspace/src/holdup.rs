@@ -1,9 +1,9 @@
 //! Says in a condition's message what a workspace's deletion is waiting for. It is read in the
 //! parent, so it names finalizers and resources, but no object.
 
-use insula_apis::Resource;
 use insula_apis::cluster::WORKSPACE_FINALIZER;
 use insula_apis::json::Json;
+use insula_apis::{Resource, condition};
 use insula_controllers::sweep::{NAMESPACE_FINALIZER, Remainder};
 use insula_storage::{Cluster, Key, Object};
 
@@ -50,7 +50,6 @@ fn of_child(workspace: &Object) -> Option<String> {
     if !terminators.is_empty() {
         return Some(format!("{BELOW}Terminators still exist: [{}]", terminators.join(" ")));
     }
-    let mut conditions = value.at("status.conditions").items().iter();
-    let condition = conditions.find(|it| it["type"] == crate::CONTENT_DELETED)?;
-    Some(format!("{BELOW}{}", condition["message"].text().trim_start_matches(BELOW)))
+    let message = condition::find(&value, crate::CONTENT_DELETED)["message"].as_str()?;
+    Some(format!("{BELOW}{}", message.trim_start_matches(BELOW)))
 }

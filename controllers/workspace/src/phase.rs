@@ -3,6 +3,7 @@
 
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
+use insula_apis::metadata;
 use insula_apis::time::Timestamp;
 use insula_storage::Object;
 use serde_json::Value;
@@ -36,9 +37,9 @@ fn phase_of(object: &Value) -> &'static str {
     }
 }
 
-pub fn set_phase(object: &mut Value, phase: &str) {
+fn set_phase(object: &mut Value, phase: &str) {
     object.set("status.phase", phase);
-    object.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase.into());
+    metadata::set_label(object, PHASE_LABEL, phase);
 }
 
 /// Sets the phase of a Workspace or a LogicalCluster whose deletion has begun.

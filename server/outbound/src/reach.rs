@@ -4,19 +4,18 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use ipnet::IpNet;
+
 /// A range of addresses, such as `10.0.0.0/8`. An address alone is a range of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cidr {
-    network: IpAddr,
-    prefix: u32,
+pub struct Cidr(IpNet);
+
+const fn v4([a, b, c]: [u8; 3], prefix: u8) -> Cidr {
+    Cidr(IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(a, b, c, 0)), prefix))
 }
 
-const fn v4([a, b, c]: [u8; 3], prefix: u32) -> Cidr {
-    Cidr { network: IpAddr::V4(Ipv4Addr::new(a, b, c, 0)), prefix }
-}
-
-const fn v6([a, b]: [u16; 2], prefix: u32) -> Cidr {
-    Cidr { network: IpAddr::V6(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0)), prefix }
+const fn v6([a, b]: [u16; 2], prefix: u8) -> Cidr {
+    Cidr(IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0)), prefix))
 }
 
 const NOT_PUBLIC: [Cidr; 14] = [
@@ -37,33 +36,14 @@ const NOT_PUBLIC: [Cidr; 14] = [
     v6([0x8000, 0], 1),
 ];
 
-/// An address as a number, and how many bits it has.
-fn bits(address: IpAddr) -> (u128, u32) {
-    match address {
-        IpAddr::V4(address) => (address.to_bits().into(), 32),
-        IpAddr::V6(address) => (address.to_bits(), 128),
-    }
-}
-
-impl Cidr {
-    fn contains(&self, address: IpAddr) -> bool {
-        let ((own, width), (other, other_width)) = (bits(self.network), bits(address));
-        width == other_width && (own ^ other).checked_shr(width - self.prefix).unwrap_or(0) == 0
-    }
-}
-
 impl FromStr for Cidr {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (address, prefix) = text.split_once('/').unzip();
-        let read = || {
-            let network = address.unwrap_or(text).parse().ok()?;
-            let width = bits(network).1;
-            let prefix = prefix.map_or(Some(width), |prefix| prefix.parse().ok())?;
-            (prefix <= width).then_some(Self { network, prefix })
-        };
-        read().ok_or_else(|| format!("{text:?} is not a range such as 10.0.0.0/8 or fd00::/8"))
+        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range
+            .map(Self)
+            .map_err(|_| format!("{text:?} is not a range such as 10.0.0.0/8 or fd00::/8"))
     }
 }
 
@@ -80,7 +60,7 @@ impl FromIterator<Cidr> for Reach {
 impl Reach {
     pub fn includes(&self, address: IpAddr) -> bool {
         let destination = destination_of(address);
-        let is_among = |ranges: &[Cidr]| ranges.iter().any(|range| range.contains(destination));
+        let is_among = |ranges: &[Cidr]| ranges.iter().any(|range| range.0.contains(&destination));
         !is_among(&NOT_PUBLIC) || is_among(&self.0)
     }
 }

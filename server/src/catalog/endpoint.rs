@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use insula_admission::Conversion;
 use insula_apis::{Kind, Resource, User};
+use insula_controllers::Served;
 use insula_storage::Object;
 use serde_json::Value;
 
@@ -51,6 +52,11 @@ struct FieldValues(u128, Vec<String>);
 struct IsConverted(bool);
 
 impl Endpoint {
+    /// Where its objects are, as controllers know it.
+    pub fn served(self) -> Served {
+        Served { resource: self.kind.stored_as.clone(), namespaced: self.kind.namespaced }
+    }
+
     /// Whether it takes the webhook to show this object.
     pub fn is_foreign(&self, object: &Object) -> bool {
         self.conversion.is_some() && object.api_version() != self.kind.api_version

@@ -29,6 +29,7 @@ pub struct Catalog {
     built_in: Vec<Endpoint>,
     by_plural: HashMap<SmolStr, Vec<Endpoint>>,
     by_kind: HashMap<SmolStr, Vec<Endpoint>>,
+    /// The host's definitions: established, and fixed once the server has started.
     shared: Vec<Arc<Object>>,
     compiler: Compiler,
     /// Only for the schemas that bindings name.

@@ -44,11 +44,6 @@ impl Catalog {
         Ok(())
     }
 
-    /// Established, and fixed once the server has started.
-    pub fn shared_definitions(&self) -> &[Arc<Object>] {
-        &self.shared
-    }
-
     /// The name of a shared definition that holds one of the names which `crd` asks for.
     pub fn shared_claim(&self, crd: &Value) -> Option<&str> {
         let wanted = naming::claims(&json!({
@@ -60,7 +55,7 @@ impl Catalog {
 
     /// The same for the claims on those names.
     pub fn shared_holder(&self, wanted: &[String]) -> Option<&str> {
-        let holder = self.shared_definitions().iter().find(|definition| {
+        let holder = self.shared.iter().find(|definition| {
             let Claims(held) = definition.memo(|it| Claims(naming::claims(&it.value())));
             held.iter().any(|claim| wanted.contains(claim))
         });

@@ -2,9 +2,9 @@
 
 use insula_apis::json::Json;
 use insula_apis::name::NameRule;
-use insula_apis::{Kind, Rules, Write};
-use insula_native::Definition;
-use insula_native::schema::{fields, label_selector, map, quantities, text, texts};
+use insula_apis::{Kind, Rules, Write, metadata};
+use insula_native::schema::{fields, label_selector, map, one_of, quantities, text, texts};
+use insula_native::{Definition, ServerUrl};
 use insula_workspace_controller::phase::{self, PHASE_LABEL, TERMINATORS_FINALIZER};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ pub fn kinds(url: &str) -> [Kind; 4] {
     let tenancy = |definition: Definition, url_field, prepare| {
         let definition = definition.column("Phase", "string", ".status.phase");
         let definition = definition.column("URL", "string", &format!(".{url_field}"));
-        definition.stored(Tenancy { url_field, server_url: url.into(), prepare })
+        definition.stored(Tenancy { url_field, server_url: ServerUrl(url.into()), prepare })
     };
     let kinds = [
         tenancy(logical_cluster(), "status.URL", prepare_cluster as fn(&mut Value, &Write)),
@@ -34,7 +34,7 @@ pub fn kinds(url: &str) -> [Kind; 4] {
 
 fn prepare_workspace(workspace: &mut Value, _: &Write) {
     if let Some(phase) = workspace["status"].get("phase").cloned() {
-        workspace.slot("metadata.labels").make_object().insert(PHASE_LABEL.into(), phase);
+        metadata::set_label(workspace, PHASE_LABEL, phase);
     }
 }
 
@@ -53,15 +53,10 @@ fn prepare_cluster(cluster: &mut Value, write: &Write) {
     if let Some(old) = write.old {
         cluster.set("status.URL", old.at("status.URL").clone());
     }
-    let has_terminators = Duty::TERMINATE.pending(cluster).next().is_some();
-    let finalizers = cluster.slot("metadata.finalizers").make_list();
-    if !has_terminators {
-        finalizers.retain(|it| it != TERMINATORS_FINALIZER);
-    } else if !finalizers.iter().any(|it| it == TERMINATORS_FINALIZER) {
-        finalizers.push(TERMINATORS_FINALIZER.into());
-    }
-    if finalizers.is_empty() {
-        cluster.remove_at("metadata.finalizers");
+    if Duty::TERMINATE.pending(cluster).next().is_some() {
+        metadata::add_finalizer(cluster, TERMINATORS_FINALIZER);
+    } else {
+        metadata::drop_finalizer(cluster, TERMINATORS_FINALIZER);
     }
     phase::settle(cluster, write.now);
 }
@@ -69,7 +64,7 @@ fn prepare_cluster(cluster: &mut Value, write: &Write) {
 /// Keeps a URL that follows the server's address.
 struct Tenancy {
     url_field: &'static str,
-    server_url: String,
+    server_url: ServerUrl,
     prepare: fn(&mut Value, &Write),
 }
 
@@ -83,16 +78,11 @@ impl Rules for Tenancy {
     }
 
     fn to_stored(&self, object: &mut Value) {
-        if let Some(path) = object.at(self.url_field).text().strip_prefix(&self.server_url) {
-            object.set(self.url_field, path.to_owned());
-        }
+        self.server_url.strip(object, self.url_field);
     }
 
     fn to_served(&self, object: &mut Value) {
-        let path = object.at(self.url_field).text();
-        if path.starts_with('/') {
-            object.set(self.url_field, format!("{}{path}", self.server_url));
-        }
+        self.server_url.prepend(object, self.url_field);
     }
 }
 
@@ -131,10 +121,8 @@ fn shard() -> Definition {
 }
 
 fn status() -> Value {
-    let mut phase = text("Where it is in its life.");
-    phase["enum"] = json!(PHASES);
     json!({
-        "phase": phase,
+        "phase": one_of(&PHASES, "Where it is in its life."),
         "initializers": texts("The initializers that have yet to finish."),
         "terminators": texts("The terminators that have yet to finish."),
     })

@@ -4,7 +4,7 @@ use insula_apis::cluster::CLUSTER_ANNOTATION;
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Kind, Rules, Write, meta};
 use insula_native::Definition;
-use insula_native::schema::{fields, list, map, requiring, text, texts};
+use insula_native::schema::{fields, flag, list, map, one_of, requiring, text, texts, with};
 use serde_json::{Value, json};
 
 use crate::tenancy::Duty;
@@ -14,14 +14,8 @@ const URLS: &str = "status.virtualWorkspaces";
 /// Each create of a workspace goes through these lists.
 const MOST_ENTRIES: usize = 64;
 
-fn flag(description: &str) -> Value {
-    json!({"type": "boolean", "description": description})
-}
-
 fn bounded(description: &str, items: Value) -> Value {
-    let mut list = list(description, items);
-    list["maxItems"] = MOST_ENTRIES.into();
-    list
+    with(list(description, items), "maxItems", MOST_ENTRIES)
 }
 
 fn path(description: &str) -> Value {
@@ -66,8 +60,10 @@ fn spec() -> Value {
         "export": text("The APIExport's name."),
         "path": path("The workspace that holds it. By default, that of this type."),
     });
-    let mut lifecycle = text("With Maintain, workspaces also get back missing bindings later.");
-    lifecycle["enum"] = json!(["InitializeOnly", "Maintain"]);
+    let lifecycle = one_of(
+        &["InitializeOnly", "Maintain"],
+        "With Maintain, workspaces also get back missing bindings later.",
+    );
     let properties = json!({
         "initializer": flag("A new workspace is not Ready until this type's controller says so."),
         "terminator": flag("A deleted workspace stays whole until this type's controller is done."),

@@ -28,6 +28,7 @@ mod stream;
 mod tenants;
 mod transfer;
 mod watch;
+mod write;
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::Question;
+use crate::catalog::Endpoint;
 use crate::verbs::{Api, Attempt, WriteOptions};
 
 pub async fn review(question: &Question<'_>, api: &Arc<Api>) -> Result<Value, ApiError> {
@@ -69,7 +70,7 @@ impl Host for Caller<'_> {
 
     fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
         let Attempt { api, view, .. } = self.attempt;
-        api.catalog.by_kind(view, api_version, kind).map(crate::controllers::served)
+        api.catalog.by_kind(view, api_version, kind).map(Endpoint::served)
     }
 
     fn admit_deletion(&self, object: &Object) -> Result<(), ApiError> {

@@ -6,31 +6,24 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use insula_apis::deletion::{Deletion, Propagation};
 use insula_apis::json::Json;
-use insula_apis::{ApiError, ClusterId, Kind, Reason, Resource};
-use insula_controllers::{Client, MetadataEdit, Served, Workspace};
-use insula_storage::{Check, Cluster, Object};
+use insula_apis::{ApiError, Reason, metadata};
+use insula_controllers::{Client, MetadataEdit, Workspace};
+use insula_storage::{Check, Object};
 use kube::api::{ApiResource, DeleteParams, Preconditions, PropagationPolicy};
 use serde_json::{Value, json};
 
 use super::Context;
 use super::source::api_resource;
-use crate::controllers::ScopedClient;
+use crate::client::Scoped;
 use crate::verbs::{Api, no_such_resource};
 
-pub struct Clients(pub Arc<Api>);
+pub struct AsGuest;
 
-impl insula_controllers::Clients for Clients {
-    fn scoped(&self, cluster: ClusterId, view: Arc<Cluster>) -> Box<dyn Client> {
-        Box::new(Guest(ScopedClient { api: self.0.clone(), cluster, view }))
-    }
-}
-
-/// Finds kinds as the server's own client does.
-struct Guest(ScopedClient);
+type Guest = Scoped<AsGuest>;
 
 pub fn api_of(workspace: &Workspace) -> &Arc<Api> {
     let client: &dyn Any = workspace.client();
-    &client.downcast_ref::<Guest>().expect("only the host's controllers have a context").0.api
+    &client.downcast_ref::<Guest>().expect("only the host's controllers have a context").api
 }
 
 fn relay(error: kube::Error) -> ApiError {
@@ -48,7 +41,7 @@ impl Guest {
             return Err(ApiError::bad_request("only the server's own writes take checks"));
         }
         let (version, kind) = (object["apiVersion"].text(), object["kind"].text());
-        let ScopedClient { api, cluster, view } = &self.0;
+        let Self { api, cluster, view, .. } = self;
         let endpoint = api.catalog.by_kind(view, version, kind);
         let resource = api_resource(&endpoint.ok_or_else(no_such_resource)?.kind);
         Ok((Context::new(api, *cluster, view, "controller"), resource))
@@ -57,18 +50,6 @@ impl Guest {
 
 #[async_trait]
 impl Client for Guest {
-    fn find_kind(&self, api_version: &str, kind: &str) -> Option<Served> {
-        self.0.find_kind(api_version, kind)
-    }
-
-    fn find_resource(&self, resource: &Resource) -> Option<Served> {
-        self.0.find_resource(resource)
-    }
-
-    fn stored_kind(&self, resource: &Resource) -> Option<Arc<Kind>> {
-        self.0.stored_kind(resource)
-    }
-
     async fn create(&self, object: Value) -> Result<(), ApiError> {
         let (context, resource) = self.route(&object, &[])?;
         context.send(&resource, &object, None).await.map(drop).map_err(relay)
@@ -98,9 +79,7 @@ impl Client for Guest {
                 let stays = |it: &Value| owners.iter().all(|owner| it["uid"] != owner.uid.as_str());
                 new.slot("metadata.ownerReferences").make_list().retain(stays);
             }
-            MetadataEdit::DropFinalizer(name) => {
-                new.slot("metadata.finalizers").make_list().retain(|it| it != name);
-            }
+            MetadataEdit::DropFinalizer(name) => metadata::drop_finalizer(&mut new, name),
         }
         self.update(object, "", new, checks).await
     }

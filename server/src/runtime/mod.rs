@@ -42,8 +42,8 @@ use std::sync::Arc;
 pub use insula_apis::deletion::{Deletion, Propagation};
 pub use insula_apis::{ApiError, ClusterId, Reason, Resource};
 pub use insula_controllers::{
-    Client, Controller, Demand, Event, Informer, MetadataEdit, Next, Queue, Selection, Served,
-    Work, Workspace,
+    Client, Controller, Demand, Event, Informer, Kinds, MetadataEdit, Next, Queue, Selection,
+    Served, Work, Workspace,
 };
 use insula_controllers::{Environment, Runtime, RuntimeBuilder};
 pub use insula_duck::{edit as edit_shape, read as read_shape, shapes};
@@ -53,6 +53,7 @@ pub use self::context::Context;
 pub use self::duck::Duck;
 pub use self::reconciler::Reconciler;
 pub use self::watcher::{Name, Watcher};
+use crate::client::clients;
 use crate::verbs::Api;
 use crate::{Builder, StartError};
 
@@ -73,7 +74,7 @@ impl Guests {
     pub fn start(&self, api: &Arc<Api>, own: &Environment) -> Option<Runtime> {
         (!self.registrations.is_empty()).then(|| {
             let all = self.registrations.iter().fold(Runtime::for_guests(), |it, add| add(it, api));
-            all.start(Environment { clients: Arc::new(guest::Clients(api.clone())), ..own.clone() })
+            all.start(Environment { clients: clients::<guest::AsGuest>(api), ..own.clone() })
         })
     }
 }

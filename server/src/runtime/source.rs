@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use insula_apis::{ApiError, Kind, Resource, time};
-use insula_controllers::{Event, Informer, Selection, Workspace};
+use insula_apis::{ApiError, Kind, Resource};
+use insula_controllers::{Event, Informer, Selection, Workspace, warning};
 use insula_storage::{Cluster, Object};
 use kube::api::ApiResource;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Context;
 use crate::catalog::Endpoint;
@@ -117,21 +117,10 @@ async fn report(object: &Object, mut misfit: String, context: &Context) {
     const LONGEST_MESSAGE: usize = 1000;
     misfit.truncate(misfit.floor_char_boundary(LONGEST_MESSAGE));
     tracing::warn!(?object, misfit, "a controller skips an object");
-    let (key, uid) = (object.key(), &object.meta().uid);
-    if key.resource == Resource::EVENTS {
+    if object.key().resource == Resource::EVENTS {
         return;
     }
-    let now = time::format(context.now());
-    let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
-    let event = json!({
-        "metadata": {"name": format!("does-not-fit.{uid}"), "namespace": namespace},
-        "involvedObject": {
-            "apiVersion": object.api_version(), "kind": object.kind(),
-            "namespace": key.namespace, "name": key.name, "uid": uid,
-        },
-        "type": "Warning", "reason": "DoesNotFit", "message": misfit,
-        "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-    });
+    let event = warning(object, "does-not-fit", "DoesNotFit", &misfit, context.now());
     let events = ApiResource::erase::<k8s_openapi::api::core::v1::Event>(&());
     // It may be there already, or have no room. The log has it either way.
     let _ = context.send(&events, &event, None).await;

@@ -10,6 +10,7 @@ use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId, Reason, Resource};
 use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
 use insula_exports::{Binding, Export};
+use insula_native::NotReady;
 use insula_storage::{Dispatcher, Key, Object, Snapshot, Store};
 use insula_workspace_controller::phase::BINDINGS_INITIALIZED;
 use serde_json::{Value, json};
@@ -34,12 +35,6 @@ pub struct DefaultBindings {
     store: Arc<Store>,
     _informers: [Informer; 4],
     cohorts: HashMap<Cohort, HashSet<ClusterId>>,
-}
-
-/// Why a workspace does not have all its bindings.
-struct Lack {
-    reason: &'static str,
-    message: String,
 }
 
 pub fn mark_bound_by_default(cluster: &mut Value) {
@@ -126,8 +121,8 @@ impl Controller for DefaultBindings {
         let Some((cluster, there)) = cluster.zip(root.elsewhere(&state, *id)) else {
             return Ok(Next::Never);
         };
-        let mut value = cluster.value();
-        let is_initializing = Duty::INITIALIZE.pending(&value).any(|name| name == INITIALIZER);
+        let is_initializing =
+            Duty::INITIALIZE.pending(&cluster.value()).any(|name| name == INITIALIZER);
         let Identity { type_name, bases, .. } = Identity::read(cluster);
         let lineage = Resolver { state: &state, user: None }.recall(&type_name, bases.as_deref());
         let lack = match lineage {
@@ -140,19 +135,18 @@ impl Controller for DefaultBindings {
                 bind_all(&types, &there, &state).await?
             }
             Err(_) if !is_initializing => return Ok(Next::Never),
-            Err(message) => Some(Lack { reason: "WorkspaceTypesInvalid", message }),
+            Err(message) => Some(NotReady { reason: "WorkspaceTypesInvalid", message }),
         };
 
         let kind = if is_initializing { BINDINGS_INITIALIZED } else { "APIBindingsReconciled" };
         let (reason, message) = lack.as_ref().map_or(("", ""), |it| (it.reason, &it.message));
-        let before = value["status"].clone();
-        Condition { kind, holds: lack.is_none(), reason, message }.set_on(&mut value, there.now());
-        if is_initializing && lack.is_none() {
-            value.slot("status.initializers").make_list().retain(|name| name != INITIALIZER);
-        }
-        if value["status"] != before {
-            there.client().update(cluster, "status", value, Vec::new()).await?;
-        }
+        let writing = there.edit_status(cluster, |value| {
+            Condition { kind, holds: lack.is_none(), reason, message }.set_on(value, there.now());
+            if is_initializing && lack.is_none() {
+                value.slot("status.initializers").make_list().retain(|name| name != INITIALIZER);
+            }
+        });
+        writing.await?;
         // No event tells that a quota, say, has room again.
         Ok(if reason == ERRORS { Next::Later } else { Next::Never })
     }
@@ -162,7 +156,7 @@ async fn bind_all(
     types: &[&Type<'_>],
     there: &Workspace,
     state: &Snapshot,
-) -> Result<Option<Lack>, ApiError> {
+) -> Result<Option<NotReady>, ApiError> {
     let (mut seen, mut unbound, mut errors) = (HashSet::default(), Vec::new(), Vec::new());
     for listing in types {
         for DefaultBinding { path, export, provider } in &listing.spec().default_bindings {
@@ -187,8 +181,10 @@ async fn bind_all(
     }
     Ok(match (errors.is_empty(), unbound.is_empty()) {
         (true, true) => None,
-        (true, false) => Some(Lack { reason: "WaitingOnAPIBindings", message: unbound.join("; ") }),
-        (false, _) => Some(Lack { reason: ERRORS, message: errors.join("; ") }),
+        (true, false) => {
+            Some(NotReady { reason: "WaitingOnAPIBindings", message: unbound.join("; ") })
+        }
+        (false, _) => Some(NotReady { reason: ERRORS, message: errors.join("; ") }),
     })
 }
 

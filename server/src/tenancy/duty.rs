@@ -1,6 +1,7 @@
 //! Initializers and terminators, which differ only in their words and their phase.
 
 use aws_lc_rs::digest::{SHA224, digest};
+use data_encoding::HEXLOWER;
 use insula_apis::json::Json;
 use serde_json::Value;
 
@@ -43,8 +44,7 @@ impl Duty {
 
     /// The label of a LogicalCluster on which this name is pending.
     pub fn label(&self, name: &str) -> (String, String) {
-        let hash = digest(&SHA224, name.as_bytes());
-        let hash: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = HEXLOWER.encode(digest(&SHA224, name.as_bytes()).as_ref());
         let start = &hash[..LONGEST_LABEL_KEY - self.label_prefix.len()];
         (format!("{}{start}", self.label_prefix), hash)
     }

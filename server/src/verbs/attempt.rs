@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use insula_admission::Notes;
 use insula_apis::cluster::{CLUSTER_ANNOTATION, PATH_ANNOTATION};
-use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
-use insula_apis::{ApiError, ClusterId, Reason, Resource};
+use insula_apis::{ApiError, ClusterId, Reason, Resource, metadata};
 use insula_kinds::Lookup;
 use insula_merge::Manager;
 use insula_storage::{
@@ -70,18 +69,12 @@ impl Plan {
 
 /// Adds the annotation that names an object's cluster.
 pub fn stamp(object: &mut Value, cluster: ClusterId) {
-    let annotations = object.slot("metadata.annotations").make_object();
-    annotations.insert(CLUSTER_ANNOTATION.into(), cluster.as_str().into());
+    metadata::set_annotation(object, CLUSTER_ANNOTATION, cluster.as_str());
 }
 
 /// Takes the server's annotation off, so that it is neither compared nor owned by anybody.
 pub fn unstamp(object: &mut Value) {
-    if let Some(annotations) = object.at_mut("metadata.annotations").and_then(Value::as_object_mut)
-        && annotations.remove(CLUSTER_ANNOTATION).is_some()
-        && annotations.is_empty()
-    {
-        object.remove_at("metadata.annotations");
-    }
+    metadata::remove_annotation(object, CLUSTER_ANNOTATION);
 }
 
 /// Turns a served value into one to store. What a webhook has not converted keeps its version.

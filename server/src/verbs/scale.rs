@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::attempt::unstamp;
 use super::decode::normalize;
-use super::update::{check_version, live_value};
+use super::edit::check_version;
+use super::update::live_value;
 use super::{Attempt, Body, Call, Edit, Plan, no_such_resource};
 use crate::catalog::{Catalog, Endpoint};
 

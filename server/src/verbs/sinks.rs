@@ -13,7 +13,7 @@ use super::create::new_uid;
 use super::update::live_value;
 use super::write::at_once;
 use super::{Attempt, Plan, no_such_resource};
-use crate::controllers::served;
+use crate::catalog::Endpoint;
 
 impl Attempt<'_> {
     /// Takes an object that is yet to be prepared, so that its generation counts what is stored.
@@ -31,7 +31,7 @@ impl Attempt<'_> {
 
     fn pass_gate(&self, kind: &Kind, object: &mut Value, write: &Write) -> Passage {
         let kinds = |version: &str, name: &str| {
-            self.api.catalog.by_kind(&self.view, version, name).map(served)
+            self.api.catalog.by_kind(&self.view, version, name).map(Endpoint::served)
         };
         let judge = |mut object: Value| {
             match write.old {

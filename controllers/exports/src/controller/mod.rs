@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use insula_apis::{ApiError, ClusterId, Resource};
-use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_controllers::{Controller, Event, Informer, Next, Queue, Selection, Workspace};
 use insula_crd::place;
 use insula_storage::{Cluster, Dispatcher, Key, Object, Snapshot, Store};
 use smol_str::SmolStr;
@@ -109,12 +109,6 @@ fn queue_followers(state: &Snapshot, export: &Object, queue: &mut Queue<Task>) {
 }
 
 impl Exchange {
-    pub fn demand() -> Demand {
-        Demand::of([]).or_while(|view| {
-            view.get(&Key::LOGICAL_CLUSTER).is_some_and(|it| it.cluster() == ClusterId::ROOT)
-        })
-    }
-
     pub fn start(root: &Workspace, store: Arc<Store>, dispatcher: &Arc<Dispatcher>) -> Self {
         let resources =
             [Resource::API_BINDINGS, Resource::API_EXPORTS, SCHEMAS, SLICES, kept::RESOURCE];

@@ -1,8 +1,7 @@
 //! Brings the labels of claimed objects up to date after a workspace's claims have changed.
 
-use futures_util::future::join_all;
 use insula_apis::{ApiError, Reason};
-use insula_controllers::{Next, Workspace};
+use insula_controllers::{Next, Workspace, write_all};
 
 use super::touch;
 use crate::labels::is_stale;
@@ -14,12 +13,11 @@ pub async fn all(workspace: &Workspace) -> Result<Next, ApiError> {
     let stale: Vec<_> = view.objects(None).filter(|it| is_stale(view, it)).collect();
     for some in stale.chunks(WRITES_AT_ONCE) {
         let writes: Vec<_> = some.iter().map(|object| touch(workspace, object)).collect();
-        for error in join_all(writes).await.into_iter().filter_map(Result::err) {
-            outcome = match error.is(Reason::Conflict) {
-                true => outcome.map(|_| Next::Later),
-                false => Err(error),
-            };
-        }
+        outcome = match write_all(writes).await {
+            Ok(()) => outcome,
+            Err(error) if error.is(Reason::Conflict) => outcome.map(|_| Next::Later),
+            Err(error) => Err(error),
+        };
     }
     outcome
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use insula_apis::json::Json;
 use insula_apis::{ApiError, ClusterId};
 use insula_controllers::Workspace;
+use insula_native::NotReady;
 use insula_storage::{Object, Snapshot};
-use serde_json::json;
+use serde_json::{Value, json};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Address;
-use crate::status::{Problem, report};
+use crate::status::report;
 use crate::{Binding, Export, PROVIDER_ANNOTATION};
 
 pub fn export_of(slice: &Object) -> Option<Address> {
@@ -33,21 +34,19 @@ pub async fn update(
     let is_bound = |(provider, name): &Address| {
         state.listed(Binding::listing(*provider, name), None).next().is_some()
     };
-    let (export, mut value) = (export_of(slice).filter(exists), slice.value());
-    let before = value["status"].clone();
-    let missing =
-        export.is_none().then(|| Problem::new("APIExportNotFound", "the APIExport does not exist"));
-    let partitioned = (!value.at("spec.partition").text().is_empty()).then(|| {
-        Problem::new("PartitionInvalidReference", "there are no partitions; leave it empty")
-    });
-    report(&mut value, "APIExportValid", missing.as_ref(), there.now());
-    report(&mut value, "PartitionValid", partitioned.as_ref(), there.now());
-    let endpoints = export
-        .filter(|it| is_bound(it) && partitioned.is_none())
-        .map(|(provider, name)| json!([{"url": format!("/services/apiexport/{provider}/{name}")}]));
-    value.set("status.endpoints", endpoints);
-    if value["status"] != before {
-        there.client().update(slice, "status", value, Vec::new()).await?;
-    }
-    Ok(())
+    let export = export_of(slice).filter(exists);
+    let missing = export
+        .is_none()
+        .then(|| NotReady::new("APIExportNotFound", "the APIExport does not exist"));
+    let describe = |slice: &mut Value| {
+        let partitioned = (!slice.at("spec.partition").text().is_empty()).then(|| {
+            NotReady::new("PartitionInvalidReference", "there are no partitions; leave it empty")
+        });
+        report(slice, "APIExportValid", missing.as_ref(), there.now());
+        report(slice, "PartitionValid", partitioned.as_ref(), there.now());
+        let served = export.filter(|it| is_bound(it) && partitioned.is_none());
+        let url = served.map(|(provider, name)| format!("/services/apiexport/{provider}/{name}"));
+        slice.set("status.endpoints", url.map(|url| json!([{"url": url}])));
+    };
+    there.edit_status(slice, describe).await
 }

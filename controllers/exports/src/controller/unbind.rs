@@ -5,22 +5,22 @@ use std::sync::Arc;
 use insula_apis::{ApiError, Reason, Resource};
 use insula_controllers::sweep::{Progress, awaits_collection, sweep};
 use insula_controllers::{MetadataEdit, Next, Workspace};
+use insula_native::NotReady;
 use insula_storage::{Check, Cluster, Object};
 
 use super::touch;
-use crate::status::{Problem, report};
+use crate::status::report;
 use crate::{BINDING_FINALIZER, Binding};
 
 pub async fn settle_all(workspace: &Workspace) -> Result<Next, ApiError> {
     // These go first, so that one can take over objects that would otherwise be deleted.
     let mut outcome = Ok(Next::Never);
     for (binding, _) in Binding::all(workspace.view()) {
-        if let Err(error) = touch(workspace, binding).await {
-            outcome = Err(error);
+        match touch(workspace, binding).await {
+            Ok(()) => {}
+            Err(lost_race) if lost_race.is(Reason::Conflict) => return Err(lost_race),
+            Err(error) => outcome = Err(error),
         }
-    }
-    if outcome.as_ref().is_err_and(|error| error.is(Reason::Conflict)) {
-        return outcome;
     }
     let view = workspace.latest().unwrap_or_default();
     let deleted: Vec<_> = Binding::all(&view).map(|(binding, _)| binding).collect();
@@ -57,12 +57,11 @@ async fn empty(
         }
         Progress::Waiting(left) => {
             let problem = match left.finalizers("binding") {
-                Some(why) => Problem::new("SomeFinalizersRemain", why),
-                None => Problem::new("SomeResourcesRemain", left.resources().unwrap_or_default()),
+                Some(why) => NotReady::new("SomeFinalizersRemain", why),
+                None => NotReady::new("SomeResourcesRemain", left.resources().unwrap_or_default()),
             };
-            let mut value = binding.value();
-            report(&mut value, "BindingResourceDeleteSuccess", Some(&problem), workspace.now());
-            workspace.client().update(binding, "status", value, Vec::new()).await?;
+            let (kind, now) = ("BindingResourceDeleteSuccess", workspace.now());
+            workspace.edit_status(binding, |it| report(it, kind, Some(&problem), now)).await?;
         }
     }
     Ok(Next::Never)

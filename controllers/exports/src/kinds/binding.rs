@@ -2,12 +2,12 @@
 
 use insula_apis::{FieldErrors, Kind, Rules, Write};
 use insula_native::Definition;
-use insula_native::schema::{fields, list, requiring, text, texts};
+use insula_native::schema::{fields, list, one_of, requiring, text, texts};
 use serde_json::{Value, json};
 
 use super::claims::{self, Stage};
 use super::versions::{APPLIED_CLAIMS, ASKED_CLAIMS, BINDING_CLAIMS, Older, STORED};
-use super::{define, export_reference, one_of, validate_reference};
+use super::{define, export_reference, validate_reference};
 
 pub fn kinds() -> [Kind; 2] {
     let stored = || definition(false).version(STORED).stored(BindingRules);

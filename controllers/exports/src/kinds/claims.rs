@@ -4,19 +4,18 @@ use std::collections::HashSet;
 
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Problem, meta, name};
-use insula_native::schema::{fields, label_selector, list, requiring, text, texts};
+use insula_native::schema::{
+    fields, flag, label_selector, list, one_of, requiring, text, texts, with,
+};
 use serde_json::{Value, json};
 
-use super::{flag, one_of};
 use crate::claim::claimed_by;
 
 /// Of an export's resources, and of the claims of an export or a binding.
 const MOST_ITEMS: usize = 1000;
 
 pub fn bounded_list(description: &str, items: Value) -> Value {
-    let mut list = list(description, items);
-    list["maxItems"] = MOST_ITEMS.into();
-    list
+    with(list(description, items), "maxItems", MOST_ITEMS)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -25,14 +25,6 @@ fn define(kind: &str, plural: &str, description: &str) -> Definition {
     Definition::new(kind, plural, description).of_kcp(crate::GROUP)
 }
 
-fn one_of(values: &[&str], description: &str) -> Value {
-    json!({"type": "string", "enum": values, "description": description})
-}
-
-fn flag(description: &str) -> Value {
-    json!({"type": "boolean", "description": description})
-}
-
 /// An object whose fields are checked elsewhere.
 fn anything(description: &str) -> Value {
     json!({"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": true})

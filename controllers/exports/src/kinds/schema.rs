@@ -3,10 +3,10 @@
 use insula_apis::json::Json;
 use insula_apis::{Cursor, FieldErrors, Kind, Problem, Resource, Rules, Write, name};
 use insula_crd::{crd_kind, place};
-use insula_native::schema::{fields, list, requiring, text, texts};
+use insula_native::schema::{fields, flag, list, one_of, requiring, text, texts};
 use serde_json::{Value, json};
 
-use super::{anything, define, flag, one_of};
+use super::{anything, define};
 
 pub fn kind() -> Kind {
     let names = json!({

@@ -2,6 +2,7 @@
 
 use insula_apis::json::Json;
 use insula_apis::{FieldErrors, Kind, Rules, Write};
+use insula_native::ServerUrl;
 use insula_native::schema::{fields, list, requiring, text};
 use serde_json::{Value, json};
 
@@ -22,13 +23,10 @@ pub fn kind(url: &str) -> Kind {
         }))
         .column("Export", "string", ".spec.export.name")
         .column("Partition", "string", ".spec.partition")
-        .stored(SliceRules { server_url: url.into() })
+        .stored(SliceRules(ServerUrl(url.into())))
 }
 
-/// Stores URLs without the server's address, which can change.
-struct SliceRules {
-    server_url: String,
-}
+struct SliceRules(ServerUrl);
 
 impl Rules for SliceRules {
     fn validate(&self, slice: &Value, write: &Write, errors: &mut FieldErrors) {
@@ -40,18 +38,10 @@ impl Rules for SliceRules {
     }
 
     fn to_stored(&self, slice: &mut Value) {
-        for endpoint in slice.items_mut("status.endpoints") {
-            if let Some(path) = endpoint["url"].text().strip_prefix(&self.server_url) {
-                endpoint.set("url", path.to_owned());
-            }
-        }
+        slice.items_mut("status.endpoints").iter_mut().for_each(|it| self.0.strip(it, "url"));
     }
 
     fn to_served(&self, slice: &mut Value) {
-        for endpoint in slice.items_mut("status.endpoints") {
-            if endpoint["url"].text().starts_with('/') {
-                endpoint.set("url", format!("{}{}", self.server_url, endpoint["url"].text()));
-            }
-        }
+        slice.items_mut("status.endpoints").iter_mut().for_each(|it| self.0.prepend(it, "url"));
     }
 }

@@ -6,9 +6,9 @@ mod scheduler;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use insula_apis::ClusterId;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
+use insula_apis::{ClusterId, metadata};
 use insula_controllers::Event;
 use insula_quota::reserve;
 use insula_storage::{Cluster, Entries, Key, Object, Snapshot, Tag};
@@ -24,16 +24,15 @@ use crate::{TARGET, TARGET_WORKSPACE, TargetId, delivery};
 
 /// The subresource through which the server's own client stores a placed pod as it is.
 pub const PLACING: &str = "placing";
-const ANNOTATIONS: &str = "metadata.annotations";
 
 /// Parses nothing in the many pods that have no target.
 pub fn target_of(pod: &Object) -> Option<&TargetId> {
     type Members<'a> = BTreeMap<SmolStr, &'a RawValue>;
     let read = |pod: &Object| {
         let member = pod.metadata_member();
-        let metadata: Members =
+        let members: Members =
             serde_json::from_slice(member.strip_prefix(b"\"metadata\":")?).ok()?;
-        let annotations: Members = serde_json::from_str(metadata.get("annotations")?.get()).ok()?;
+        let annotations: Members = serde_json::from_str(members.get("annotations")?.get()).ok()?;
         let text = |key| serde_json::from_str::<SmolStr>(annotations.get(key)?.get()).ok();
         Some(TargetId { cluster: ClusterId::parse(&text(TARGET_WORKSPACE)?)?, name: text(TARGET)? })
     };
@@ -84,23 +83,12 @@ pub(crate) fn frees_room(event: &Event) -> bool {
 
 /// Undoes whatever a writer did to the target's annotations.
 pub fn keep_target(pod: &mut Value, old: Option<&Value>) {
-    for key in [TARGET, TARGET_WORKSPACE] {
-        let kept = old.map_or(&Value::Null, |old| &old.at(ANNOTATIONS)[key]);
-        if !kept.is_null() {
-            pod.slot(ANNOTATIONS)[key] = kept.clone();
-        } else if pod.at(ANNOTATIONS).get(key).is_some() {
-            pod.slot(ANNOTATIONS).make_object().remove(key);
-            if pod.at(ANNOTATIONS).count() == 0 {
-                pod.remove_at(ANNOTATIONS);
-            }
-        }
-    }
+    metadata::keep_annotations(pod, old.unwrap_or(&Value::Null), &[TARGET, TARGET_WORKSPACE]);
 }
 
 fn set_target(pod: &mut Value, target: &TargetId) {
-    let annotations = pod.slot(ANNOTATIONS);
-    annotations[TARGET] = target.name.as_str().into();
-    annotations[TARGET_WORKSPACE] = target.cluster.as_str().into();
+    metadata::set_annotation(pod, TARGET, target.name.as_str());
+    metadata::set_annotation(pod, TARGET_WORKSPACE, target.cluster.as_str());
 }
 
 fn is_gated(pod: &Value) -> bool {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use futures_util::future::join_all;
 use insula_apis::json::Json;
 use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, Resource};
-use insula_controllers::{Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace};
+use insula_controllers::{
+    Controller, Demand, Event, Informer, Next, Queue, Selection, Workspace, write_all,
+};
 use insula_kinds::pod::conditions;
 use insula_storage::{Object, Store};
 use parking_lot::Mutex;
@@ -156,7 +157,7 @@ impl Controller for PodScheduler {
         let writes = edits.into_iter().map(|(pod, new)| async move {
             workspace.client().update(&pod, PLACING, new, Vec::new()).await
         });
-        let outcome: Result<(), _> = join_all(writes).await.into_iter().collect();
+        let outcome = write_all(writes.collect()).await;
         // Room that was set aside for a failed write is free again.
         if let (Err(_), Some(line)) = (&outcome, self.lines.lock().get_mut(namespace)) {
             line.reopen();

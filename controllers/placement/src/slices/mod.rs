@@ -159,14 +159,11 @@ impl Slicer {
         self.waiters.lock().add(at, object.created(), waits);
         let next = if self.follow_pods(root) { Next::Now } else { Next::Never };
 
-        let mut value = object.value();
-        let before = value["status"].clone();
-        assignment.write(&mut value["status"]);
-        insula_native::set_ready(&mut value, setback.map(|it| it.problem).as_ref(), root.now());
-        if value["status"] != before {
-            let written = there.client().update(object, "status", value, Vec::new()).await;
-            written.inspect_err(|_| *self.offers.lock() = Offers::default())?;
-        }
+        let writing = there.edit_status(object, |value| {
+            assignment.write(&mut value["status"]);
+            insula_native::set_ready(value, setback.map(|it| it.problem).as_ref(), root.now());
+        });
+        writing.await.inspect_err(|_| *self.offers.lock() = Offers::default())?;
         Ok(next)
     }
 

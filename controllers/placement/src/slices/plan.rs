@@ -8,11 +8,12 @@ use insula_quota::reserve;
 use insula_storage::{Cluster, Object, Snapshot};
 
 use super::offers::Offers;
+use crate::TargetId;
 use crate::amounts::{Amounts, TOO_MANY};
 use crate::placement::{Assignment, Holding, Placement};
 use crate::pods::room;
+use crate::strategy::{Pack, Seat, Shortage, Spread, Strategy};
 use crate::target::Target;
-use crate::{Pack, Seat, Shortage, Spread, Strategy, TargetId};
 
 /// More would not fit in a Placement's status.
 const MOST_TARGETS: usize = 5000;

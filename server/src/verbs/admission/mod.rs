@@ -4,39 +4,33 @@
 //! Mutating webhooks run before every built-in check, which therefore treats what they made as if
 //! the client had sent it.
 
+mod authorizer;
 mod mutate;
 mod objects;
 mod plugins;
 mod policies;
 mod validate;
+mod webhook;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use insula_access::{Action, Rights};
 use insula_admission::{
-    BINDINGS, Decision, Inputs, MUTATING_WEBHOOKS, Notes, Operation, POLICIES, Question, Request,
-    Subject, VALIDATING_WEBHOOKS, Verdict, Webhook,
+    BINDINGS, MUTATING_WEBHOOKS, Operation, POLICIES, Request, Subject, VALIDATING_WEBHOOKS,
 };
-use insula_apis::user::SERVICE_ACCOUNT_PREFIX;
-use insula_apis::{ApiError, Kind, Reason, Resource, User};
-use insula_storage::{Cluster, Key, Object};
-use insula_webhook::Caller;
+use insula_apis::{ApiError, Kind, Reason, Resource};
+use insula_storage::{Cluster, Key};
 use serde_json::Value;
-use smol_str::SmolStr;
 use tokio::time::{Instant, timeout_at};
 
 use self::objects::Objects;
 use self::policies::Bound;
-use super::attempt::stamp;
-use super::create::new_uid;
-use super::{Api, Attempt, Call};
+use self::webhook::{Hook, hooks_of};
+use super::{Attempt, Call};
 use crate::catalog::Endpoint;
 
 /// What upstream gives a write, however many webhooks it meets.
 const PATIENCE: Duration = Duration::from_secs(34);
-/// Two objects as large as a request can be. Only patch upon patch makes a review longer.
-const MOST_REVIEW_BYTES: usize = 8 << 20;
 
 /// The webhooks and policies whose rules fit one request.
 pub struct Admission<'a> {
@@ -50,23 +44,6 @@ pub struct Admission<'a> {
     validating: Vec<(usize, Arc<Hook>)>,
     policies: Vec<Bound>,
     deadline: Instant,
-}
-
-struct Hook {
-    configuration: SmolStr,
-    webhook: Webhook,
-    caller: Caller,
-}
-
-fn hooks_of<'o>(api: &Api, configuration: &'o Object) -> &'o [Arc<Hook>] {
-    configuration.memo::<Vec<_>>(|configuration| {
-        let hook = |webhook: Webhook| Hook {
-            configuration: configuration.key().name.clone(),
-            caller: api.caller(configuration.cluster(), &webhook.client),
-            webhook,
-        };
-        Webhook::all_of(&configuration.value()).into_iter().map(hook).map(Arc::new).collect()
-    })
 }
 
 fn is_configured(view: &Cluster) -> bool {
@@ -156,51 +133,6 @@ impl<'a> Attempt<'a> {
             deadline,
         }))
     }
-
-    /// Answers an expression's `authorizer`.
-    fn decide(&self, question: &Question) -> Decision {
-        let account = question.service_account.as_ref().map(|(namespace, name)| {
-            let name = format!("{SERVICE_ACCOUNT_PREFIX}{namespace}:{name}");
-            let mut account = User::authenticated(&name, User::service_account_groups(namespace));
-            account.settle_in(self.cluster);
-            account
-        });
-        let rights = match &account {
-            Some(account) => Rights::of(account, &self.state, self.cluster),
-            None => self.rights(),
-        };
-        let Question { verb, path, group, resource, subresource, namespace, name, .. } = question;
-        let path = Some(path.as_str()).filter(|path| !path.is_empty());
-        let grant = rights.grant(&Action {
-            verb,
-            group,
-            plural: resource,
-            subresource,
-            namespace,
-            name,
-            path,
-        });
-        Decision {
-            allowed: grant.is_some(),
-            reason: grant.map(|it| it.to_string()).unwrap_or_default(),
-        }
-    }
-}
-
-/// A call to a webhook that wants the request.
-struct Invocation<'h> {
-    hook: &'h Hook,
-    version: usize,
-    /// An `AdmissionRequest` without its objects.
-    request: Value,
-    /// The new and the old one, in that version.
-    objects: Arc<[Value; 2]>,
-}
-
-/// What a call came back with.
-struct Answer {
-    uid: String,
-    reply: Result<Value, String>,
 }
 
 impl Admission<'_> {
@@ -242,78 +174,6 @@ impl Admission<'_> {
 
     fn subject<'s>(&'s self, [object, old]: &'s [Value; 2]) -> Subject<'s> {
         Subject { object, old, namespace: &self.namespace }
-    }
-
-    async fn invocation<'h>(
-        &self,
-        attempt: &Attempt<'_>,
-        hook: &'h Hook,
-        objects: &mut Objects,
-    ) -> Result<Option<Invocation<'h>>, ApiError> {
-        let subject = self.subject(objects.as_sent());
-        let Some(version) = hook.webhook.criteria.version_for(&self.request, subject) else {
-            return Ok(None);
-        };
-        let objects = objects.in_version(self, attempt.api, version).await?;
-        let request = self.request.describe(version);
-        let began = Instant::now();
-        let is_wanted = hook.webhook.wants(Inputs {
-            object: &objects[0],
-            old_object: &objects[1],
-            params: &Value::Null,
-            request: &request,
-            namespace: &Value::Null,
-            authorize: &|question| attempt.decide(question),
-        });
-        give_way_after(began).await;
-        let refusal = |why| ApiError::forbidden(self.request.resource(), &self.request.name, why);
-        Ok(is_wanted.map_err(refusal)?.then_some(Invocation { hook, version, request, objects }))
-    }
-
-    /// A webhook may serve many workspaces, so its objects say which one they are from.
-    fn stamped(&self, object: &Value) -> Value {
-        let mut object = object.clone();
-        if !object.is_null() {
-            stamp(&mut object, self.call.cluster);
-        }
-        object
-    }
-
-    async fn ask(&self, invocation: &Invocation<'_>) -> Answer {
-        let Invocation { hook, request, objects, .. } = invocation;
-        let uid = new_uid();
-        let review = hook.webhook.review(
-            &uid,
-            request,
-            &self.stamped(&objects[0]),
-            &self.stamped(&objects[1]),
-        );
-        let reply = match review.len() {
-            ..=MOST_REVIEW_BYTES => hook.caller.call(review, hook.webhook.timeout).await,
-            _ => Err(format!("the review would be longer than {MOST_REVIEW_BYTES} bytes")),
-        };
-        Answer { uid, reply }
-    }
-}
-
-impl Answer {
-    /// The patch of a webhook that allows the request. `place` is its name in audit annotations.
-    fn patch(
-        self,
-        webhook: &Webhook,
-        place: &str,
-        notes: &mut Notes,
-    ) -> Result<Vec<Value>, ApiError> {
-        let reply = self.reply.map_err(|why| format!("failed to call webhook: {why}"));
-        match reply.and_then(|reply| webhook.verdict(&self.uid, reply, notes)) {
-            Ok(Verdict::Allow(patch)) => Ok(patch),
-            Ok(Verdict::Deny(refusal)) => Err(refusal),
-            Err(_) if webhook.fails_open => {
-                notes.annotate(format!("failed-open.{place}"), &webhook.name);
-                Ok(Vec::new())
-            }
-            Err(why) => Err(webhook.failure(&why)),
-        }
     }
 }
 

@@ -8,7 +8,8 @@ use insula_apis::json::Json;
 use insula_apis::{ApiError, Resource};
 use serde_json::{Value, json};
 
-use super::{Admission, Invocation, Objects};
+use super::webhook::Invocation;
+use super::{Admission, Objects};
 use crate::verbs::Attempt;
 use crate::verbs::attempt::unstamp;
 use crate::verbs::decode::{check_type, normalize};

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use insula_access::{Action, Rights};
 use insula_apis::cluster::PATH_ANNOTATION;
 use insula_apis::json::Json;
+use insula_apis::metadata::{add_finalizer, keep_annotations, keep_finalizer, set_annotation};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_exports::kept::{self, Outline};
 use insula_exports::{BINDING_FINALIZER, Binding, Export, PROVIDER_ANNOTATION, Scene};
 use insula_storage::{Cluster, Key, Object, Revision, Write};
 use serde_json::Value;
 
-use super::logical_cluster::{Identity, keep_servers_metadata};
-use super::{Attempt, Lifecycle, Outcome, add_finalizer, path_of};
+use super::logical_cluster::Identity;
+use super::{Attempt, Lifecycle, Outcome, path_of};
 use crate::tenancy::Resolver;
 use crate::verbs::find_cluster;
 
@@ -108,10 +109,7 @@ fn provider_of(
 /// Readers find exports and bindings by their workspace's path.
 pub fn annotate_path(attempt: &Attempt, cluster: ClusterId, object: &mut Value) {
     if let Some(path) = attempt.state.cluster(cluster).and_then(|view| path_of(view)) {
-        object
-            .slot("metadata.annotations")
-            .make_object()
-            .insert(PATH_ANNOTATION.into(), path.into());
+        set_annotation(object, PATH_ANNOTATION, path);
     }
 }
 
@@ -195,7 +193,7 @@ impl Lifecycle for ApiBinding {
         old: Option<&Value>,
     ) -> Outcome {
         // Without the finalizer, objects would stay behind with no way to reach them.
-        old.iter().for_each(|old| keep_servers_metadata(binding, old, BINDING_FINALIZER, &[]));
+        old.iter().for_each(|old| keep_finalizer(binding, old, BINDING_FINALIZER));
         if attempt.original.is_some() && attempt.binds_by_default(binding.at(BINDING_REFERENCE)) {
             return Ok(());
         }
@@ -245,14 +243,13 @@ impl Lifecycle for Slice {
         slice: &mut Value,
         old: Option<&Value>,
     ) -> Outcome {
-        old.iter().for_each(|old| keep_servers_metadata(slice, old, "", &[PROVIDER_ANNOTATION]));
+        old.iter().for_each(|old| keep_annotations(slice, old, &[PROVIDER_ANNOTATION]));
         permit(attempt, kind, slice, old, SLICE_REFERENCE)
     }
 
     fn complete(&self, attempt: &mut Attempt, cluster: ClusterId, slice: &mut Value) -> Outcome {
         let provider = provider_of(attempt, cluster, slice.at(SLICE_REFERENCE))?;
-        let annotations = slice.slot("metadata.annotations").make_object();
-        annotations.insert(PROVIDER_ANNOTATION.into(), provider.as_str().into());
+        set_annotation(slice, PROVIDER_ANNOTATION, provider.as_str());
         Ok(())
     }
 }

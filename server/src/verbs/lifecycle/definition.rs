@@ -1,4 +1,5 @@
 use insula_apis::json::Json;
+use insula_apis::metadata::{add_finalizer, is_terminating};
 use insula_apis::time::{self, Timestamp};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
 use insula_crd::naming::{self, CLEANUP_FINALIZER};
@@ -9,7 +10,7 @@ use insula_merge::Manager;
 use insula_storage::{Entries, Guard, Object};
 use serde_json::Value;
 
-use super::{Attempt, Lifecycle, Outcome, add_finalizer, is_terminating};
+use super::{Attempt, Lifecycle, Outcome};
 use crate::catalog::Catalog;
 use crate::verbs::attempt::unstamp;
 use crate::verbs::no_such_resource;

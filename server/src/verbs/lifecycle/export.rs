@@ -2,14 +2,16 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use insula_apis::json::Json;
+use insula_apis::metadata::is_terminating;
 use insula_apis::{ApiError, ClusterId, Cursor, FieldErrors, Kind, Resource};
 use insula_exports::{Export, SLICES, verify_identity};
+use insula_native::NotReady;
 use insula_storage::{Check, Cluster, Key};
 use serde_json::{Value, json};
 
 use super::binding::annotate_path;
 use super::definition::check_resource;
-use super::{Attempt, Lifecycle, Outcome, is_terminating, path_of};
+use super::{Attempt, Lifecycle, Outcome, path_of};
 
 const IDENTITY_NAMESPACE: &str = "kcp-system";
 const SECRET_REFERENCE: &str = "spec.identity.secretRef";
@@ -89,11 +91,11 @@ impl Lifecycle for ApiExport {
         let key = Export::secret_of(export);
         let secret = generated.or_else(|| view.get(&key).map(|secret| secret.value()));
         let absent = || match key.name.as_str() {
-            "" => (
+            "" => NotReady::new(
                 "IdentityGenerationFailed",
                 format!("no Secret can be made in {IDENTITY_NAMESPACE} now"),
             ),
-            name => (
+            name => NotReady::new(
                 "IdentityVerificationFailed",
                 format!("the Secret {}/{name} does not exist", key.namespace),
             ),

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use insula_access::REQUIRED_GROUPS_ANNOTATION;
 use insula_apis::cluster::{CONTENT_FINALIZER, LOGICAL_CLUSTER_NAME, PATH_ANNOTATION};
 use insula_apis::json::Json;
+use insula_apis::metadata::{keep_annotations, keep_finalizer};
 use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, ClusterId, FieldErrors, Kind, Problem, Resource};
 use insula_storage::{Cluster, Key, Object};
@@ -93,26 +94,6 @@ pub fn found_parentless(attempt: &mut Attempt, id: ClusterId) -> Result<Plan, Ap
     found(attempt, id, &identity, json!({}), None)
 }
 
-/// Puts the server's finalizer and annotations back, whatever an update did to them. Without the
-/// finalizer, a deletion would leave the content behind with no way to reach it.
-pub fn keep_servers_metadata(
-    object: &mut Value,
-    old: &Value,
-    finalizer: &str,
-    annotations: &[&str],
-) {
-    if old.at("metadata.finalizers").texts().any(|held| held == finalizer) {
-        super::add_finalizer(object, finalizer);
-    }
-    let written = object.slot("metadata.annotations").make_object();
-    for key in annotations {
-        match old.at("metadata.annotations").get(key) {
-            Some(value) => written.insert((*key).into(), value.clone()),
-            None => written.remove(*key),
-        };
-    }
-}
-
 /// Only operators say which groups a workspace requires. Another's write keeps what is there.
 pub fn keep_required_groups(
     attempt: &Attempt,
@@ -178,7 +159,9 @@ impl Lifecycle for LogicalCluster {
         ];
         let required = &old.at("metadata.annotations")[REQUIRED_GROUPS_ANNOTATION];
         keep_required_groups(attempt, cluster, required).or_else(|why| refuse(&why))?;
-        keep_servers_metadata(cluster, old, CONTENT_FINALIZER, &annotations);
+        keep_annotations(cluster, old, &annotations);
+        // Without it, a deletion would leave the content behind with no way to reach it.
+        keep_finalizer(cluster, old, CONTENT_FINALIZER);
         Ok(())
     }
 

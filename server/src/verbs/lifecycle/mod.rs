@@ -5,6 +5,7 @@ mod admission;
 mod binding;
 mod definition;
 mod export;
+mod guards;
 mod logical_cluster;
 mod namespace;
 mod pod;
@@ -18,10 +19,11 @@ mod workspace_type;
 use insula_apis::json::Json;
 use insula_apis::time::{self, Timestamp};
 use insula_apis::{ApiError, ClusterId, Kind, Resource};
-use insula_storage::{Guard, Key, Object};
+use insula_storage::Object;
 use serde_json::Value;
 
 pub use self::definition::check_definition;
+pub use self::guards::{guards, recurs};
 pub use self::logical_cluster::{Identity, found_parentless, path_of};
 use super::Attempt;
 
@@ -133,42 +135,6 @@ pub fn of(resource: &Resource) -> &'static dyn Lifecycle {
         .map_or(&Ordinary, |(_, lifecycle)| *lifecycle)
 }
 
-/// The invariants that every commit keeps.
-pub fn guards(quota: insula_quota::QuotaGuard) -> Vec<Box<dyn Guard>> {
-    vec![
-        Box::new(insula_access::BindingIndex),
-        Box::new(quota),
-        Box::new(insula_access_controller::TokenSecretIndex),
-        Box::new(service::Addresses),
-        Box::new(definition::Names),
-        Box::new(crate::views::WaitingIndex),
-        Box::new(insula_exports::BindingGuard::default()),
-        Box::new(insula_runs::RuleGuard::<insula_retention::Limits>::default()),
-        Box::new(insula_runs::RuleGuard::<insula_runqueue::Capacity>::default()),
-        Box::new(insula_runqueue::MarkIndex),
-        Box::new(insula_sink::Index),
-        Box::new(insula_placement::PlacementGuard),
-    ]
-}
-
-/// Whether this is the key of something that every workspace has, give or take its names.
-pub fn recurs(key: &Key) -> bool {
-    const WHOLE: [Resource; 4] = [
-        Resource::API_BINDINGS,
-        Resource::LOGICAL_CLUSTERS,
-        Resource::NAMESPACES,
-        Resource::WORKSPACES,
-    ];
-    WHOLE.contains(&key.resource)
-        || insula_namespace_controller::is_starting(key)
-        || (key.name == workspace::ADMIN_BINDING
-            && key.resource == insula_access::CLUSTER_ROLE_BINDINGS)
-}
-
-fn is_terminating(object: &Value) -> bool {
-    !object.at("metadata.deletionTimestamp").is_null()
-}
-
 fn is_released(object: &Value) -> bool {
     let meta = &object["metadata"];
     meta["finalizers"].count() == 0 && meta["deletionGracePeriodSeconds"].int() == 0
@@ -183,11 +149,4 @@ fn mark_deleted(object: &mut Value, due: Timestamp, grace_seconds: i64) {
     }
     meta.set("deletionTimestamp", time::format(earlier.map_or(due, |earlier| earlier.min(due))));
     meta.set("deletionGracePeriodSeconds", grace_seconds);
-}
-
-fn add_finalizer(object: &mut Value, finalizer: &str) {
-    let finalizers = object.slot("metadata.finalizers").make_list();
-    if !finalizers.iter().any(|held| held == finalizer) {
-        finalizers.push(finalizer.into());
-    }
 }

@@ -2,6 +2,7 @@ use insula_access::{REQUIRED_GROUPS_ANNOTATION, name_outside_home};
 use insula_apis::cluster::{CHILD_ANNOTATION, WORKSPACE_FINALIZER};
 use insula_apis::condition::Condition;
 use insula_apis::json::Json;
+use insula_apis::metadata::{add_finalizer, keep_annotations, keep_finalizer, set_annotation};
 use insula_apis::selector::LabelSelector;
 use insula_apis::time::Timestamp;
 use insula_apis::{ApiError, ClusterId, Kind, Resource, User};
@@ -13,9 +14,8 @@ use smol_str::ToSmolStr;
 
 use super::logical_cluster::{
     Identity, OWNER_ANNOTATION, SHARD_ANNOTATION, found, keep_required_groups,
-    keep_servers_metadata,
 };
-use super::{Attempt, Lifecycle, Outcome, add_finalizer};
+use super::{Attempt, Lifecycle, Outcome};
 use crate::tenancy::{Duty, Lineage, Reference, Resolver, SHARD_NAME, SHARDS};
 
 const ANNOTATIONS: [&str; 3] = [CHILD_ANNOTATION, SHARD_ANNOTATION, OWNER_ANNOTATION];
@@ -133,12 +133,8 @@ impl Lifecycle for Workspace {
         workspace: &mut Value,
         old: Option<&Value>,
     ) -> Outcome {
-        keep_servers_metadata(
-            workspace,
-            old.unwrap_or(&Value::Null),
-            WORKSPACE_FINALIZER,
-            &ANNOTATIONS,
-        );
+        keep_annotations(workspace, old.unwrap_or(&Value::Null), &ANNOTATIONS);
+        old.iter().for_each(|old| keep_finalizer(workspace, old, WORKSPACE_FINALIZER));
         let (outcome, required) = match old {
             Some(old) => (
                 keep_spec(workspace, old),
@@ -160,12 +156,10 @@ impl Lifecycle for Workspace {
             format!("/clusters/{}:{}", parent(attempt)?.path, workspace.at("metadata.name").text());
         workspace.set("spec.cluster", id.as_str());
         workspace.set("spec.URL", url);
-        let annotations = workspace.slot("metadata.annotations").make_object();
-        annotations.insert(CHILD_ANNOTATION.into(), id.as_str().into());
-        annotations.insert(SHARD_ANNOTATION.into(), SHARD_NAME.into());
+        set_annotation(workspace, CHILD_ANNOTATION, id.as_str());
+        set_annotation(workspace, SHARD_ANNOTATION, SHARD_NAME);
         if !user.is_privileged() {
-            annotations
-                .insert(OWNER_ANNOTATION.into(), json!({"username": user.name}).to_string().into());
+            set_annotation(workspace, OWNER_ANNOTATION, json!({"username": user.name}).to_string());
         }
         add_finalizer(workspace, WORKSPACE_FINALIZER);
         let lineage = admitted_lineage(attempt, workspace)?;

@@ -27,13 +27,11 @@ pub(crate) struct Share {
     pub hard: i64,
 }
 
-/// The memory that an object makes the server spend outside the store.
+/// The memory that an object makes the server spend outside the store. A workspace needs none: its
+/// starting content counts in full, and packing that saves more than its indexes and controllers take.
 pub(crate) fn overhead(object: &Object) -> usize {
     let resource = &object.key().resource;
-    if *resource == Resource::LOGICAL_CLUSTERS {
-        // Its indexes, controllers and their routes.
-        8 << 10
-    } else if *resource == Resource::CRDS {
+    if *resource == Resource::CRDS {
         insula_exports::compiled_size(object)
     } else if crate::limits::is_quota(resource) {
         // Its parsed limits and scopes.

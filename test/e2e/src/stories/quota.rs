@@ -148,6 +148,16 @@ async fn fill(workspace: &Workspace, bytes: usize) -> Result<String> {
 }
 
 #[tokio::test]
+async fn an_idle_workspace_counts_for_a_little_more_than_the_memory_that_it_takes() -> Result<()> {
+    let server = TestServer::start().await?;
+    let before = server.settled().await?.store.footprint;
+    server.workspace("shop").await?;
+    let counted = server.settled().await?.store.footprint - before;
+    assert!((12 << 10..16 << 10).contains(&counted), "{counted}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn without_any_quota_a_tenant_gets_only_its_share_of_the_store() -> Result<()> {
     const CAPACITY: u64 = 900_000;
     let server = TestServer::with(|builder| builder.max_store_bytes(CAPACITY)).await?;

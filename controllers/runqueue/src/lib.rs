@@ -20,6 +20,6 @@ mod tests;
 mod usher;
 
 pub use gate::Gate;
-pub use mark::{MarkIndex, unmark};
+pub use mark::{MarkIndex, as_released, unmark};
 pub use queue::{Capacity, kind};
 pub use usher::Usher;

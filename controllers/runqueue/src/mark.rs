@@ -50,6 +50,15 @@ pub fn free(object: &mut Value, holds: &[Hold]) {
     holds.iter().rev().for_each(|hold| hold.take_off(object));
 }
 
+/// A waiting object as its release will store it, apart from the mark.
+pub fn as_released(object: &Value) -> Option<Value> {
+    let Mark::Waiting(holds) = Mark::read(object)? else { return None };
+    let mut released = object.clone();
+    free(&mut released, &holds);
+    unmark(&mut released);
+    Some(released)
+}
+
 /// Finds the objects that wait for their release, on one shelf or on any.
 pub fn waiting_tag(shelf: Option<&Shelf>) -> Tag {
     const INDEX: &str = "waiting in a queue";

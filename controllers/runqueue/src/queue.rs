@@ -55,6 +55,10 @@ impl Terms for Capacity {
     }
 
     fn misfit(&self, kind: &Kind) -> Option<NotReady> {
+        // The check that nobody grants more than they hold would judge the hold, not the grant.
+        if kind.group == "rbac.authorization.k8s.io" {
+            return Some(NotReady::new("NotHoldable", "roles and their bindings cannot be held"));
+        }
         let Hold { path, value, .. } = &self.hold;
         (!self.hold.fits(kind)).then(|| NotReady {
             reason: "NoHoldField",

@@ -11,7 +11,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::Capacity;
-use crate::mark::{Mark, free, seat_tag, unmark, waiting_tag};
+use crate::mark::{Mark, as_released, seat_tag, waiting_tag};
 use crate::queue::Queue;
 use crate::roster::{Entry, Roster};
 
@@ -39,11 +39,8 @@ impl Condition for HasRoom {
 impl Usher {
     /// The released object, and the checks that there is room for it.
     pub(crate) fn release(&self, entry: &Entry) -> (Value, Vec<Check>) {
-        let mut value = entry.object.value();
-        if let Some(Mark::Waiting(holds)) = Mark::read(&value) {
-            free(&mut value, &holds);
-        }
-        unmark(&mut value);
+        let value = entry.object.value();
+        let mut value = as_released(&value).unwrap_or(value);
         Mark::Running(entry.seats.iter().map(|seat| seat.name.clone()).collect())
             .put_on(&mut value);
         let checks = entry.seats.iter().map(|seat| {

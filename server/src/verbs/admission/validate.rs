@@ -2,6 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use insula_apis::ApiError;
+use insula_runqueue::as_released;
 use serde_json::Value;
 
 use super::{Admission, Objects};
@@ -12,6 +13,21 @@ const CALLS_AT_ONCE: usize = 64;
 impl Admission<'_> {
     /// Takes an object that has passed the built-in checks. One that the request lacks is null.
     pub async fn validate(
+        &mut self,
+        attempt: &mut Attempt<'_>,
+        object: &Value,
+        old: &Value,
+    ) -> Result<(), ApiError> {
+        self.judge(attempt, object, old).await?;
+        // A RunQueue's release meets no admission, so what it will store is judged now.
+        let may_be_held = self.call.endpoint.kind.namespaced && self.call.subresource.is_empty();
+        let Some(released) = may_be_held.then(|| as_released(object)).flatten() else {
+            return Ok(());
+        };
+        Box::pin(self.judge(attempt, &released, as_released(old).as_ref().unwrap_or(old))).await
+    }
+
+    async fn judge(
         &mut self,
         attempt: &mut Attempt<'_>,
         object: &Value,

@@ -164,6 +164,45 @@ async fn a_rule_takes_the_rights_that_it_will_use() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_hold_hides_no_grant_from_the_check_of_its_writers_rights() -> Result<()> {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let server = TestServer::with(with_people).await?;
+    let ci = ci(&server).await?;
+    let ann = ci.admit("ann", json!([])).await?;
+    ci.create(binding("admin", "ann")).await?;
+    let hold = json!({"path": "/rules", "value": [crate::rule("get", "", "pods")]});
+    let resource = json!({"group": RBAC, "resource": "roles"});
+    let queue = queue("q", json!({"maxRunning": 1, "resource": resource, "hold": hold}));
+    ann.create(queue.clone()).await?;
+
+    let everything = json!({"rules": [crate::rule("*", "*", "*")]});
+    let role = namespaced(&format!("{RBAC}/v1"), "Role", "all").with(everything);
+    assert_eq!(ann.create(role).await.refusal()?.code, 403);
+    until_reason(&ci, &queue, "NotHoldable").await.map(drop)
+}
+
+#[tokio::test]
+async fn validation_also_judges_what_a_release_will_store() -> Result<()> {
+    let server = TestServer::with(|builder| {
+        builder.validate("runs.example.com", async |request| {
+            let is_large = request.object["spec"]["size"].as_u64() > Some(5);
+            if is_large { Err("it is too large".into()) } else { Ok(()) }
+        })
+    })
+    .await?;
+    let ci = ci(&server).await?;
+    let hold = json!({"path": "/spec/size", "value": 0});
+    ci.create(queue("q", json!({"maxRunning": 0, "hold": hold}))).await?;
+    let sized = |size| json!({"spec": {"size": size}});
+
+    assert_eq!(ci.create(run("large").with(sized(6))).await.refusal()?.code, 403);
+    let small = ci.create(run("small").with(sized(5))).await?;
+    assert_eq!(small["spec"]["size"], 0);
+    assert_eq!(ci.patch(&small, sized(6)).await.refusal()?.code, 403);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_workspace_has_the_controllers_only_while_it_has_rules() -> Result<()> {
     let server = TestServer::start().await?;
     let ci = ci(&server).await?;

@@ -19,6 +19,6 @@ pub use impersonation::impersonate;
 pub use policy::{
     BindingIndex, CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, POLICY_RESOURCES, ROLE_BINDINGS, ROLES,
 };
-pub use rights::{Grant, REQUIRED_GROUPS_ANNOTATION, Rights, name_outside_home};
+pub use rights::{Grant, REQUIRED_GROUPS_ANNOTATION, Rights, is_operator_in, name_outside_home};
 pub use roles::{aggregated_rules, aggregates};
 pub use rule::Rule;

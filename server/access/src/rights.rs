@@ -43,6 +43,11 @@ pub fn name_outside_home(user: &User) -> Option<String> {
     Some(format!("system:kcp:serviceaccount:{home}:{namespace}:{name}"))
 }
 
+/// [`Rights::is_operator`], without a look at the store.
+pub fn is_operator_in(user: &User, cluster: ClusterId) -> bool {
+    known_in(user, cluster).is_operator()
+}
+
 /// A confined identity keeps neither its name nor its groups in another workspace.
 fn known_in(user: &User, cluster: ClusterId) -> Cow<'_, User> {
     let (home, is_in_scope) = (user.home(), user.is_in_scope(cluster));
@@ -168,10 +173,13 @@ impl<'a> Rights<'a> {
         namespace: &str,
         visit: &mut dyn FnMut(Grant<'s>, &'s Rule) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let mut walk = Walk::default();
-        let mut through = |grant, roles: Roles<'s>, role: Option<_>| match role {
-            Some(role) => walk.through(roles, role, &mut |rule| visit(grant, rule)),
-            None => ControlFlow::Continue(()),
+        // A role aggregates other parts within the workspace than outside it, and the workspace
+        // must not use up the selectors that the server's own bindings need.
+        let (mut within, mut outside) = (Walk::default(), Walk::default());
+        let mut through = |grant, roles: Roles<'s>, role: Option<_>| {
+            let Some(role) = role else { return ControlFlow::Continue(()) };
+            let walk = if roles.local.is_some() { &mut within } else { &mut outside };
+            walk.through(roles, role, &mut |rule| visit(grant, rule))
         };
         let built_in = Roles::default();
         let default = |role, group| (Grant::Default { role, group }, built_in.cluster_role(role));

@@ -1,6 +1,6 @@
 //! The rights that a write needs because of what it contains.
 
-use insula_access::{Action, Rights};
+use insula_access::{Action, POLICY_RESOURCES, Rights, is_operator_in};
 use insula_apis::json::Json;
 use insula_apis::{ApiError, Kind, Resource};
 use insula_storage::Key;
@@ -41,8 +41,7 @@ impl Attempt<'_> {
         new: &Value,
         old: Option<&Value>,
     ) -> Result<(), ApiError> {
-        let rights = self.rights();
-        if rights.is_operator() {
+        if is_operator_in(self.options.user, self.cluster) {
             return Ok(());
         }
         if kind.resource == insula_sink::RESOURCE {
@@ -65,6 +64,9 @@ impl Attempt<'_> {
             let why = "cannot set an ownerRef on a resource you can't delete";
             return Err(ApiError::forbidden(&key.resource, &key.name, why));
         }
-        rights.check_grant(&key, new, old)
+        if !POLICY_RESOURCES.contains(&key.resource) {
+            return Ok(());
+        }
+        self.rights().check_grant(&key, new, old)
     }
 }

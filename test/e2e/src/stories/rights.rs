@@ -209,6 +209,30 @@ async fn bindings_in_system_admin_apply_everywhere() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_workspaces_roles_and_the_servers_take_nothing_from_each_other() -> Result<()> {
+    let (server, shop) = shop().await?;
+    let shared = server.wildcard().at("system:admin");
+    let of_staff = json!({"subjects": [{"kind": "Group", "name": "staff"}]});
+    let cat = shop.admit("cat", json!([])).await?;
+
+    let labels = json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"});
+    let part = cluster_role("secrets", json!([rule("list", "", "secrets")]));
+    shop.create(part.with(json!({"metadata": {"labels": labels}}))).await?;
+    let own = shop.create(cluster_binding("view", "staff").with(of_staff.clone())).await?;
+    let servers = shared.create(cluster_binding("view", "cat")).await?;
+    cat.get("api/v1/secrets").await?;
+    shop.delete(&own).await?;
+    shared.delete(&servers).await?;
+
+    shared.create(cluster_binding("view", "staff").with(of_staff)).await?;
+    let selectors = vec![json!({"matchLabels": {"no": "role"}}); 256];
+    let wide = json!({"aggregationRule": {"clusterRoleSelectors": selectors}});
+    shop.create(cluster_role("wide", json!([])).with(wide)).await?;
+    shop.create(cluster_binding("wide", "cat")).await?;
+    cat.get(CONFIG_MAPS).await.map(drop)
+}
+
+#[tokio::test]
 async fn reviews_answer_as_requests_would() -> Result<()> {
     let (_server, shop) = shop().await?;
     let ann = shop.admit("ann", json!([rule("get", "", "pods/log")])).await?;

@@ -17,7 +17,20 @@ pub(crate) const BATCH_BYTES: usize = 4 << 20;
 pub(crate) type Outcome = Result<Vec<Arc<Change>>, Rejection>;
 
 /// Waits for a replica to catch up. It is dropped if that fails.
-pub(crate) type Reader = oneshot::Sender<()>;
+pub(crate) struct Reader {
+    caught_up: oneshot::Sender<()>,
+    means_to_write: bool,
+}
+
+/// When a replica has something to do, unless it is woken earlier.
+#[derive(Clone, Copy)]
+pub(crate) struct Schedule {
+    /// For transactions.
+    pub turn: Instant,
+    /// For readers.
+    pub reading: Instant,
+    pub latest: Instant,
+}
 
 pub(crate) struct Submission {
     pub transaction: Transaction,
@@ -37,12 +50,22 @@ struct Lines {
     closed: bool,
     readers: Vec<Reader>,
     is_woken: bool,
+    /// How many transactions are about to come, and until when the next batch waits for them.
+    expected: Option<(usize, Instant)>,
 }
 
 impl Queue {
     /// A closed queue drops the submission, which its sender notices.
     pub fn push(&self, submission: Submission) {
-        self.unless_closed(|lines| lines.of(submission.transaction.cluster).push_back(submission));
+        self.unless_closed(|lines| {
+            let is_first = lines.turns.is_empty();
+            lines.of(submission.transaction.cluster).push_back(submission);
+            let is_last = lines
+                .expected
+                .as_mut()
+                .is_some_and(|(count, _)| std::mem::replace(count, count.saturating_sub(1)) == 1);
+            is_first || is_last
+        });
     }
 
     /// Returns a batch that has to be judged again to the front of its lines.
@@ -51,10 +74,29 @@ impl Queue {
         batch.into_iter().rev().for_each(|it| lines.of(it.transaction.cluster).push_front(it));
     }
 
-    pub fn await_head(&self) -> oneshot::Receiver<()> {
-        let (reader, answer) = oneshot::channel();
-        self.unless_closed(|lines| lines.readers.push(reader));
+    pub fn await_head(&self, means_to_write: bool) -> oneshot::Receiver<()> {
+        let (caught_up, answer) = oneshot::channel();
+        self.unless_closed(|lines| {
+            lines.readers.push(Reader { caught_up, means_to_write });
+            lines.readers.len() == 1
+        });
         answer
+    }
+
+    /// Lets readers go on. The next batch waits for the writers among them, at most for `patience`
+    /// after the first: a turn that is spent on one of them leaves the rest a whole round to wait.
+    pub fn release(&self, readers: Vec<Reader>, patience: Duration) {
+        let writers = readers.iter().filter(|it| it.means_to_write).count();
+        if writers > 0 {
+            let until = Instant::now() + patience;
+            self.lines.lock().expected.get_or_insert((0, until)).0 += writers;
+        }
+        readers.into_iter().for_each(|it| _ = it.caught_up.send(()));
+    }
+
+    /// Whether a replica should take a batch now.
+    pub fn is_due(&self, turn: Instant) -> bool {
+        self.lines.lock().due(turn) <= Instant::now()
     }
 
     pub fn waiting(&self) -> usize {
@@ -62,31 +104,35 @@ impl Queue {
     }
 
     pub fn wake(&self) {
-        self.unless_closed(|lines| lines.is_woken = true);
+        self.unless_closed(|lines| !std::mem::replace(&mut lines.is_woken, true));
     }
 
     pub fn close(&self) {
-        self.unless_closed(|lines| (lines.closed, lines.readers) = (true, Vec::new()));
+        self.unless_closed(|lines| {
+            (lines.closed, lines.readers) = (true, Vec::new());
+            true
+        });
     }
 
-    fn unless_closed(&self, change: impl FnOnce(&mut Lines)) {
+    /// `change` returns whether it is news to the committer, which is otherwise left asleep.
+    fn unless_closed(&self, change: impl FnOnce(&mut Lines) -> bool) {
         let mut lines = self.lines.lock();
-        if !lines.closed {
-            change(&mut lines);
+        if !lines.closed && change(&mut lines) {
             drop(lines);
             self.arrival.notify_one();
         }
     }
 
     /// Waits until a replica has something to do, and returns the readers; `None` once closed and
-    /// drained. Transactions give it nothing to do before its `turn`.
-    pub fn wait(&self, turn: Instant, latest: Instant) -> Option<Vec<Reader>> {
+    /// drained.
+    pub fn wait(&self, Schedule { turn, reading, latest }: Schedule) -> Option<Vec<Reader>> {
         let mut lines = self.lines.lock();
-        while !std::mem::take(&mut lines.is_woken) && lines.readers.is_empty() {
+        while !std::mem::take(&mut lines.is_woken) {
+            let latest = if lines.readers.is_empty() { latest } else { reading.min(latest) };
             let until = match lines.turns.is_empty() {
                 true if lines.closed => return None,
                 true => latest,
-                false => turn.min(latest),
+                false => lines.due(turn).min(latest),
             };
             if until <= Instant::now() {
                 break;
@@ -105,6 +151,7 @@ impl Queue {
             }
             self.arrival.wait_for(&mut lines, patience);
         }
+        lines.expected = None;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while batch.len() < BATCH_TRANSACTIONS
             && bytes < BATCH_BYTES
@@ -118,6 +165,10 @@ impl Queue {
 }
 
 impl Lines {
+    fn due(&self, turn: Instant) -> Instant {
+        self.expected.filter(|(count, _)| *count > 0).map_or(turn, |(_, until)| turn.max(until))
+    }
+
     fn of(&mut self, cluster: ClusterId) -> &mut VecDeque<Submission> {
         self.waiting.entry(cluster).or_insert_with(|| {
             self.turns.push_back(cluster);
@@ -153,5 +204,26 @@ mod tests {
         let batch = queue.take(Duration::ZERO).unwrap();
         assert_eq!(batch.len(), BATCH_TRANSACTIONS);
         assert_eq!(batch[1].transaction.cluster, quiet);
+    }
+
+    #[test]
+    fn a_batch_waits_for_the_writers_that_were_let_go_but_not_for_ever() {
+        let (queue, turn, hour) = (Queue::default(), Instant::now(), Duration::from_secs(3600));
+        let release = |writers: &[bool], patience| {
+            writers.iter().for_each(|writes| drop(queue.await_head(*writes)));
+            let schedule = Schedule { turn, reading: turn, latest: turn + hour };
+            queue.release(queue.wait(schedule).unwrap(), patience);
+        };
+        let is_due_after_a_write = || {
+            let transaction = Transaction::new(ClusterId::ROOT, Vec::new());
+            queue.push(Submission { transaction, reply: oneshot::channel().0 });
+            queue.is_due(turn)
+        };
+        release(&[true, false, true], hour);
+        assert_eq!([is_due_after_a_write(), is_due_after_a_write()], [false, true]);
+        queue.take(Duration::ZERO);
+        release(&[true, true], Duration::ZERO);
+        release(&[true], hour);
+        assert!(is_due_after_a_write(), "later writers do not prolong the wait");
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::backend::Etcd;
 use crate::backend::etcd::{Appended, News, Write};
-use crate::queue::Submission;
+use crate::queue::{Schedule, Submission};
 use crate::shared::Shared;
 use crate::{Change, Rejection, Revision, Snapshot, StorageError};
 
@@ -40,18 +40,22 @@ impl Replica {
 
     pub fn run(mut self) {
         let mut next_poll = Instant::now();
-        while let Some(readers) = self.shared.queue.wait(self.etcd.turn(), next_poll) {
+        while let Some(readers) = self.shared.queue.wait(self.schedule(next_poll)) {
             let began = Instant::now();
             let is_poll = began >= next_poll;
             self.step(began, is_poll || !readers.is_empty());
             if self.current_at >= began {
-                readers.into_iter().for_each(|reader| _ = reader.send(()));
+                self.shared.queue.release(readers, self.etcd.turns.patience());
             }
             if is_poll || self.current_at >= began {
                 next_poll = Instant::now() + POLL;
             }
             self.shared.tidy();
         }
+    }
+
+    fn schedule(&self, latest: Instant) -> Schedule {
+        Schedule { turn: self.etcd.turns.mine_at(), reading: self.etcd.turns.read_at(), latest }
     }
 
     /// Reads can work while writes do not, as when etcd is full.
@@ -71,7 +75,7 @@ impl Replica {
 
     fn write(&mut self, began: Instant) -> Result<(), StorageError> {
         self.take_news()?;
-        if self.etcd.turn() > Instant::now() {
+        if !self.shared.queue.is_due(self.etcd.turns.mine_at()) {
             return Ok(());
         }
         if self.etcd.should_change_key() {
@@ -171,7 +175,7 @@ impl Replica {
         // Judged again, a batch may come to nothing, while the others still wait for it.
         let waive = || {
             let state = self.shared.current.load_full();
-            self.etcd.has_claimed_turn().then(|| self.etcd.probe(&state))
+            self.etcd.turns.has_claim().then(|| self.etcd.probe(&state))
         };
         appended.or_else(waive).map_or(Ok(()), |outcome| self.conclude(outcome, began))
     }

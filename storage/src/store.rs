@@ -63,8 +63,9 @@ impl Store {
 
     /// Completes once the snapshot has all that any replica had acknowledged before the first
     /// poll; with `false` if etcd cannot tell. A store that is not a replica always has.
-    pub async fn catch_up(&self) -> bool {
-        self.shared.role.is_none() || self.shared.queue.await_head().await.is_ok()
+    /// The next batch waits a moment for a caller that `means_to_write`.
+    pub async fn catch_up(&self, means_to_write: bool) -> bool {
+        self.shared.role.is_none() || self.shared.queue.await_head(means_to_write).await.is_ok()
     }
 
     /// `None` if this is not a replica.

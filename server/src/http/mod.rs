@@ -206,7 +206,7 @@ impl App {
 
         // Metrics are needed most when etcd is away.
         if !matches!(target.route, Route::Metrics) {
-            self.api.catch_up().await?;
+            self.api.catch_up(!head.method.is_safe()).await?;
         }
         let (state, action, is_watch) =
             (self.api.store.snapshot(), intent.action(), intent.verb == "watch");

@@ -128,8 +128,8 @@ impl Api {
     }
 
     /// Waits for every write that any replica has acknowledged.
-    pub async fn catch_up(&self) -> Result<(), ApiError> {
-        if self.store.catch_up().await {
+    pub async fn catch_up(&self, means_to_write: bool) -> Result<(), ApiError> {
+        if self.store.catch_up(means_to_write).await {
             return Ok(());
         }
         let error = ApiError::new(Reason::ServiceUnavailable, "this replica cannot read from etcd");

@@ -52,7 +52,7 @@ pub struct Etcd {
     /// What has been read up to the tip, and not yet been asked for.
     news: Vec<News>,
     rumors: Option<mpsc::Receiver<Rumor>>,
-    turns: Turns,
+    pub(crate) turns: Turns,
     cleaner: Cleaner,
     has_joined: bool,
 }
@@ -188,15 +188,6 @@ impl Etcd {
 
     pub(crate) fn offer_to_lead(&self, can_lead: bool) {
         self.members.is_candidate.store(can_lead, Relaxed);
-    }
-
-    pub(crate) fn has_claimed_turn(&self) -> bool {
-        self.turns.has_claim()
-    }
-
-    /// When this replica may append.
-    pub(crate) fn turn(&self) -> Instant {
-        self.turns.mine_at()
     }
 }
 

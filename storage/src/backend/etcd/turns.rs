@@ -52,6 +52,18 @@ impl Turns {
         claims.fold(self.last_append + self.grace() * expected as u32, Instant::max)
     }
 
+    /// How long a batch may wait for writes that are on their way, without losing its turn.
+    pub fn patience(&self) -> Duration {
+        self.grace() / 2
+    }
+
+    /// When to read the head, unless an append is heard first. With two others to go before this
+    /// replica, waiting for the first costs no turn, and all whom it has just answered share a read.
+    pub fn read_at(&self) -> Instant {
+        let is_far_back = self.position(self.me).is_some_and(|ahead| ahead >= 2);
+        self.last_append + self.grace() * u32::from(is_far_back)
+    }
+
     pub fn saw_append(&mut self, writer: u64, slot: u64, keeps_turn: bool, now: Instant) {
         let passed = self.position(writer).map_or(0, |own| own + 1);
         let still_claims = |it: &mut Place| it.writer != writer && it.claimed_until > Some(now);
@@ -117,6 +129,15 @@ mod tests {
         let [none, one, two] = [0, 1, 2].map(|places| Turns::new(0, now).grace() * places);
         assert_eq!(waits(&[1, 2, 3, 1]), [two, none, one]);
         assert_eq!(waits(&[1, 2, 3, 3]), [none; 3]);
+    }
+
+    #[test]
+    fn only_a_replica_with_two_others_before_it_puts_off_reading() {
+        let now = Instant::now();
+        let puts_off =
+            |appends: &[u64]| [1, 2, 3].map(|me| after(appends, me, now).read_at() > now);
+        assert_eq!(puts_off(&[1, 2, 3, 1]), [true, false, false]);
+        assert_eq!(puts_off(&[1, 2, 1]), [false; 3]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{ServerConfig, ServerConnection};
+use rustls::{CipherSuite, ServerConfig, ServerConnection};
 
 use super::Authority;
 use super::authority::SERVING_DAYS;
@@ -105,13 +105,20 @@ impl fmt::Debug for Renewing {
     }
 }
 
+/// AES-128, as upstream chooses it: large replies then cost both ends less than with AES-256.
+fn cheapest_cipher_first() -> CryptoProvider {
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.cipher_suites.sort_by_key(|it| it.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+    provider
+}
+
 impl Tls {
     pub fn new(
         source: Source,
         client_ca_file: Option<&PathBuf>,
         clock: Arc<dyn Clock>,
     ) -> Result<Self, StartError> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let provider = Arc::new(cheapest_cipher_first());
         let trust = |path: &PathBuf| {
             read_file(path, |pem| ClientCertificates::trusting(pem.as_bytes(), provider.clone()))
         };
@@ -126,6 +133,7 @@ impl Tls {
             Mutex::new((source.load(&provider)?, clock.now() + source.renewal_interval()));
         let mut config =
             builder.with_cert_resolver(Arc::new(Renewing { source, provider, clock, current }));
+        config.ignore_client_order = true;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Self { config: Arc::new(config), clients })
     }

@@ -8,12 +8,6 @@ use crate::*;
 /// From the bottom up. Any other folder is above them all.
 const LAYERS: [&str; 7] =
     ["apis", "apis/*", "storage", "controllers", "controllers/*", "server/*", "server"];
-/// The controllers that share a library with the server.
-const EXCEPTIONS: [[&str; 2]; 3] = [
-    ["controllers/access", "server/access"],
-    ["controllers/access", "server/identity"],
-    ["controllers/syncer", "server/outbound"],
-];
 
 fn layer(folder: &str) -> usize {
     let pattern = folder.split_once('/').map_or(folder.into(), |(top, _)| format!("{top}/*"));
@@ -42,7 +36,6 @@ fn no_crate_depends_upward() -> Result<()> {
             }
         }
     }
-    upward.sort();
-    assert_eq!(upward, EXCEPTIONS);
+    assert!(upward.is_empty(), "{upward:?}");
     Ok(())
 }

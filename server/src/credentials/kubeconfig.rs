@@ -41,20 +41,34 @@ impl Credentials {
         })
     }
 
-    /// Leaves a file alone that still works, since it remembers the workspace its user is in.
+    /// Keeps a file that still works, or would at another URL: it remembers the workspace its user is in.
     pub fn save_kubeconfig(&self, url: &str, path: &Path) -> Result<(), StartError> {
         let wanted = self.kubeconfig(url);
-        let saved = std::fs::read(path).ok().and_then(|text| yaml::parse(&text).ok());
-        let still_works = saved.is_some_and(|saved| {
+        let works = |config: &Value| {
             let has_all = |list: &str| {
-                wanted[list].items().iter().all(|it| saved.value[list].items().contains(it))
+                wanted[list].items().iter().all(|it| config[list].items().contains(it))
             };
             ["clusters", "users"].into_iter().all(has_all)
-        });
-        if still_works {
+        };
+        let saved = std::fs::read(path).ok().and_then(|text| Some(yaml::parse(&text).ok()?.value));
+        if saved.as_ref().is_some_and(works) {
             return Ok(());
         }
-        write_private_file(path, &yaml::print(&wanted))
+        let moved = saved.and_then(|saved| moved_to(url, saved)).filter(works);
+        write_private_file(path, &yaml::print(moved.as_ref().unwrap_or(&wanted)))
             .map_err(|error| StartError::File { path: path.into(), error })
     }
+}
+
+/// Points the clusters that are on the same server as `base` at `url`.
+fn moved_to(url: &str, mut config: Value) -> Option<Value> {
+    let base = config["clusters"].items().iter().find(|it| it["name"] == "base")?;
+    let old = base.at("cluster.server").text().to_owned();
+    for cluster in config.items_mut("clusters") {
+        let path = cluster.at("cluster.server").text().strip_prefix(&old);
+        if let Some(path) = path.filter(|it| it.is_empty() || it.starts_with('/')) {
+            cluster.set("cluster.server", format!("{url}{path}"));
+        }
+    }
+    Some(config)
 }

@@ -40,6 +40,31 @@ fn create_use_and_tree_walk_the_workspaces() -> Result<()> {
 }
 
 #[test]
+fn the_administrator_stays_in_a_workspace_when_the_port_changes() -> Result<()> {
+    let folder = TempDir::new()?;
+    Process::start(folder.path())?.run("ws create shop --enter")?;
+    assert_eq!(Process::start(folder.path())?.run("ws tree")?, "root:shop\n");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_tree_goes_on_past_a_workspace_that_is_closed() -> Result<()> {
+    let folder = TempDir::new()?;
+    let server = Process::start(folder.path())?;
+    for path in ["shop", "shop:closed", "shop:closed:inner", "shop:open", "shop:open:inner"] {
+        server.run(&format!("ws create {path}"))?;
+    }
+    let inactive = json!({"metadata": {"annotations": {"internal.kcp.io/inactive": "true"}}});
+    let closed = server.root().await?.at("root:shop:closed");
+    closed.patch("/apis/core.kcp.io/v1alpha1/logicalclusters/cluster", inactive).await?;
+    assert_eq!(
+        server.run("ws tree shop")?,
+        "root:shop\n├── closed (you may not list what is below it)\n└── open\n    └── inner\n"
+    );
+    Ok(())
+}
+
+#[test]
 fn kubeconfigs_work_as_people_save_them() -> Result<()> {
     let folder = TempDir::new()?;
     let server = Process::start(folder.path())?;
@@ -66,6 +91,13 @@ fn kubeconfigs_work_as_people_save_them() -> Result<()> {
             assert_eq!(run("ws tree")?, "root:shop\n");
         }
     }
+
+    let token = config["users"][0]["user"]["token"].as_str().context("no token")?;
+    fs::write(folder.path().join("token"), format!("{token}\r\n"))?;
+    let mut with_token_file = config.clone();
+    with_token_file["users"][0]["user"] = json!({"tokenFile": "token"});
+    fs::write(&file, with_token_file.to_string())?;
+    assert_eq!(run("ws tree")?, "root\n└── shop\n");
 
     fs::write(&file, text.replace("token:", "token: a:"))?;
     let complaint = run("ws tree").err().context("it was read")?.to_string();

@@ -76,7 +76,7 @@ pub fn after_refusal(status: &Status) -> Option<&'static str> {
             "the kubeconfig's token or certificate is wrong or has expired, so get a new one, or \
              use the admin.kubeconfig that `insula start` names"
         }
-        403 if says("exceeded quota") => "`insula usage` shows what is full",
+        403 if says("exceeded quota") => "free some of it, or have that quota raised",
         403 if says("access denied") => {
             "check that the workspace exists, and ask its administrator to bind you to the \
              ClusterRole system:kcp:workspace:access"

@@ -111,6 +111,14 @@ impl Settings {
             "insula cannot go through a proxy; unset HTTPS_PROXY and https_proxy for this command, \
              and remove any proxy-url from the kubeconfig"
         );
+        // kube would send a token file's line end. One without is left to it, which reads it afresh.
+        if let (None, Some(file)) = (&config.auth_info.token, &config.auth_info.token_file) {
+            let text = insula::read_text_file(file.as_ref())
+                .with_context(|| format!("cannot read the kubeconfig's tokenFile {file}"))?;
+            if std::fs::read(file)? != text.trim().as_bytes() {
+                config.auth_info.token = Some(text.trim().into());
+            }
+        }
         Ok(config)
     }
 

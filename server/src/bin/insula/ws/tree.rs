@@ -40,6 +40,11 @@ async fn branch(server: &Client, workspace: Value, is_last: bool) -> anyhow::Res
     let is_going = !workspace.at("metadata.deletionTimestamp").is_null();
     let state = if is_going { " (being deleted)" } else { "" };
     let first = format!("{own}{}{state}", workspace.at("metadata.name").text());
-    let below = branches(server, workspace.at("spec.cluster").text()).await?;
+    let below = match branches(server, workspace.at("spec.cluster").text()).await {
+        Err(error) if has_reason(&error, "Forbidden") => {
+            return Ok(vec![first + " (you may not list what is below it)"]);
+        }
+        below => below?,
+    };
     Ok([first].into_iter().chain(below.iter().map(|line| format!("{indent}{line}"))).collect())
 }

@@ -40,7 +40,7 @@ async fn nothing_that_tenants_do_adds_a_series() -> Result<()> {
 
     let use_one = async |number: usize| {
         let tenant = server.workspace(&format!("w{number}")).await?;
-        if number % 10 == 0 {
+        if number.is_multiple_of(10) {
             let kind = format!("Kind{number}x");
             tenant.create(definition(&kind, "Namespaced")).await?;
             tenant.create(custom(&kind, "one")).await?;
